@@ -19,7 +19,7 @@ func (c contest) benchmarks() []benchmark {
 		{"deliver", "quamina", perCPUSecond, 3, deliver{c, 100_000, 500_000}.run},
 		{"fanout-burst", bothFanoutPeers, deliveriesPerCPUSecond, 2, fanout{c, 1000, 256, 4}.run},
 		{"fanout-single", bothFanoutPeers, deliveriesPerCPUSecond, 1, fanout{c, 1000, 1, 100}.run},
-		{"latency", natsName, p99Micros, 1.5, latency{c, 2000, time.Millisecond}.run},
+		{"latency", natsName, p99Micros, 1.5, latency{c, 2500, time.Millisecond}.run},
 		{"memory", bothFanoutPeers, bytesPerSocket, 0.9, idleMemory{c, 4000, 11}.run},
 		{"whole-job", natsName, perCPUSecond, 0.7, wholeJob{c, 1000, 100, batchRows, 20 * time.Millisecond}.run},
 	}
@@ -32,7 +32,7 @@ func (c contest) field(init, relation string, others ...peer) []peer {
 	if c.alone {
 		others = nil
 	}
-	return append([]peer{viewd{init, relation, c.profiles}}, others...)
+	return append([]peer{viewd{init: init, relation: relation, profiles: c.profiles}}, others...)
 }
 
 // oneByOne measures each server with no other running.

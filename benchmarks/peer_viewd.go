@@ -14,9 +14,9 @@ import (
 
 const viewdName = "viewd"
 
-// startViewd does what viewd serve --init does, with no other flag.
-func startViewd(init string) (string, error) {
-	db, err := engine.Open(engine.Options{Pin: true})
+// startViewd does what viewd serve --init does, with no other flag but --pin.
+func startViewd(init string, pin bool) (string, error) {
+	db, err := engine.Open(engine.Options{Pin: pin})
 	if err != nil {
 		return "", err
 	}
@@ -36,11 +36,12 @@ func startViewd(init string) (string, error) {
 // viewd takes writes into the stream trades, and its subscribers follow a relation. Both are made by init.
 type viewd struct {
 	init, relation string
+	unpinned       bool
 	profiles       profiles
 }
 
 func (v viewd) spec() serverSpec {
-	return serverSpec{Name: viewdName, Init: v.init, Profiles: v.profiles}
+	return serverSpec{Name: viewdName, Init: v.init, Unpinned: v.unpinned, Profiles: v.profiles}
 }
 
 func (viewd) greeting(int) []byte { return nil }

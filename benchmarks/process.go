@@ -22,6 +22,7 @@ const anyLoopbackPort = "127.0.0.1:0"
 type serverSpec struct {
 	Name     string
 	Init     string // viewd: SQL to run before serving
+	Unpinned bool   // viewd: leave the reactors to the scheduler
 	Sparse   bool   // the peers: tune for many topics and mostly idle connections
 	Profiles profiles
 }
@@ -30,7 +31,7 @@ type serverSpec struct {
 func (s serverSpec) start() (string, error) {
 	switch s.Name {
 	case viewdName:
-		return startViewd(s.Init)
+		return startViewd(s.Init, !s.Unpinned)
 	case natsName:
 		return startNATS(s.Sparse)
 	case centrifugeName:

@@ -115,9 +115,12 @@ type outcome struct {
 	latencies  []time.Duration // sorted; only if the script has an interval
 }
 
+// Percentiles, in thousandths.
+const p50, p99, p999 = 500, 990, 999
+
 // micros returns a percentile of the latencies in microseconds, by nearest rank.
-func (o outcome) micros(percent int) float64 {
-	return float64(o.latencies[(len(o.latencies)*percent+99)/100-1]) / float64(time.Microsecond)
+func (o outcome) micros(thousandths int) float64 {
+	return float64(o.latencies[(len(o.latencies)*thousandths+999)/1000-1]) / float64(time.Microsecond)
 }
 
 // percentCPU is the server's use of one core.

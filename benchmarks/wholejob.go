@@ -51,7 +51,7 @@ func (b wholeJob) run(rounds int) (figures, error) {
 	scores := make([]score, len(field))
 	for i, o := range outcomes {
 		scores[i] = score{float64(rows) / o.cpu.Seconds(), fmt.Sprintf("p50 %.1f ms, p99 %.1f ms, %.0f%% of a core, %.0f rows/s",
-			o.micros(50)/1000, o.micros(99)/1000, o.percentCPU(), float64(rows)/o.wall.Seconds())}
+			o.micros(p50)/1000, o.micros(p99)/1000, o.percentCPU(), float64(rows)/o.wall.Seconds())}
 	}
 	f := rank(field, scores, slices.Max)
 	// A server that ends more than 5% late has not kept up.
