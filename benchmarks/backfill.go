@@ -27,7 +27,7 @@ func runBackfill(int) (_ figures, err error) {
 		return err
 	})
 	f.note = fmt.Sprintf("built in %.1f s; the longest write took %.0f ms", took.Seconds(), longest.Seconds()*1000)
-	return f, errors.Join(err, checkView(db, query))
+	return f, errors.Join(err, checkView(db, "result", query))
 }
 
 // writesDuring gives the rates of one-row upserts into the table t while some work is done, and before.

@@ -30,6 +30,15 @@ func (t *tally) add(price float64) { t.rows, t.prices = t.rows+1, t.prices+math.
 type deliverInput struct {
 	above  []float64 // by symbol
 	trades []trade
+	batch  int // rows in a write to viewd
+}
+
+func newDeliverInput(filters int, trades []trade, batch int) deliverInput {
+	in := deliverInput{trades: trades, batch: batch}
+	for _, t := range newTrades(2, filters, 1) {
+		in.above = append(in.above, t.price)
+	}
+	return in
 }
 
 // match returns the subscriber of a trade's symbol, and whether the trade passes its filter.
@@ -55,10 +64,7 @@ func (in deliverInput) check(got []tally, passes int) error {
 }
 
 func (b deliver) run(rounds int) (f figures, err error) {
-	in := deliverInput{trades: newTrades(3, b.rows, b.filters)}
-	for _, t := range newTrades(2, b.filters, 1) {
-		in.above = append(in.above, t.price)
-	}
+	in := newDeliverInput(b.filters, newTrades(3, b.rows, b.filters), batchRows)
 	if f.ours, err = in.measure(rounds, b.profiles, in.callbacks); err == nil && !b.alone {
 		f.theirs, err = in.measure(rounds, profiles{}, in.quamina)
 	}
@@ -114,11 +120,11 @@ func (in deliverInput) callbacks(got []tally) (pass, stop func() error, err erro
 	if err != nil {
 		return nil, nil, errors.Join(err, db.Close())
 	}
-	records := toRecords(in.trades)
+	records := toRecordsOf(in.trades, in.batch)
 	matches := make([]int, len(records))
 	for i := range in.trades {
 		if _, ok := in.match(&in.trades[i]); ok {
-			matches[i/batchRows]++
+			matches[i/in.batch]++
 		}
 	}
 	return func() error {

@@ -176,5 +176,5 @@ func runRecovery(int) (_ figures, err error) {
 	if err == nil {
 		err = expect("the total after the restart", after.Text(0, 0), before.Text(0, 0))
 	}
-	return f, errors.Join(err, checkView(db, query), db.Close())
+	return f, errors.Join(err, checkView(db, "result", query), db.Close())
 }

@@ -11,25 +11,29 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
-	"text/tabwriter"
 )
 
 type benchmark struct {
 	name   string
 	peer   string
 	unit   string
-	target float64 // the least ratio that meets it; for a cost, the greatest
+	target float64 // the least ratio that meets it; for a cost, the greatest; 0 if there is none
 	run    func(rounds int) (figures, error)
 }
 
-// Units. The last three are costs, and the others rates.
+// Units.
 const (
 	perCPUSecond           = "rows/cpu-s"
 	deliveriesPerCPUSecond = "deliveries/cpu-s"
 	p99Micros              = "µs at p99"
+	nanosPerChange         = "cpu-ns/change"
 	bytesPerSocket         = "bytes/connection"
+	bytesPerRow            = "bytes/row"
 	liveBytes              = "live bytes"
 )
+
+// costs are the units of which less is better. All others are rates.
+var costs = []string{p99Micros, nanosPerChange, bytesPerSocket, bytesPerRow, liveBytes}
 
 var benchmarks = []benchmark{
 	{"predicate", "scalar Go loop", perCPUSecond, 3, runPredicate},
@@ -43,11 +47,14 @@ var benchmarks = []benchmark{
 	{"durable", "bare group-commit loop", "rows/s", 0.5, runDurable},
 }
 
-// extras show how cost grows. They take minutes, and so run only when they are named.
-var extras = append(slices.Concat(operatorBenchmarks(), heapBenchmarks()),
-	benchmark{"observe-single", "itself with the level Off", perCPUSecond, 0.75, runObserveSingle},
-	benchmark{"backfill", "itself with no view being built", "writes/s", 0.25, runBackfill},
-	benchmark{"recovery", "itself with no checkpoint being written", "writes/s", 0.25, runRecovery})
+// extras show how cost grows, and what the ways in cost. They take minutes, and so run only when they are named.
+func extras(c contest) []benchmark {
+	return slices.Concat(operatorBenchmarks(), growthBenchmarks(), storedBenchmarks(storedRows), heapBenchmarks(), ingest{c, 100_000, 10}.benchmarks(), []benchmark{
+		{"observe-single", "itself with the level Off", perCPUSecond, 0.75, runObserveSingle},
+		{"backfill", "itself with no view being built", "writes/s", 0.25, runBackfill},
+		{"recovery", "itself with no checkpoint being written", "writes/s", 0.25, runRecovery},
+	})
+}
 
 const usualRounds, quickRounds = 7, 3
 
@@ -62,15 +69,22 @@ func main() {
 }
 
 func run() error {
-	only := flag.String("run", "", "run only the benchmark with this `name`; operator runs those of all the operators")
+	only := flag.String("run", "", "run only the benchmark with this `name`, or those under it, as with operator, growth or ingest")
 	quick := flag.Bool("quick", false, "take the median of 3 rounds instead of 7")
 	asJSON := flag.Bool("json", false, "print a JSON object for each benchmark instead of a table")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
+	combine := flag.Bool("combine", false, "run nothing, and print the medians of the files of -json output that follow the flags")
+	chart := flag.String("chart", "", "with -combine, also draw the ratios in this SVG `file`")
 	var c contest
 	flag.BoolVar(&c.alone, "alone", false, "where viewd is set beside other products, run only viewd, as with -quick")
-	flag.StringVar(&c.profiles.CPU, "viewd-cpuprofile", "", "there, write a CPU profile of viewd's timed work to this `file`")
-	flag.StringVar(&c.profiles.Heap, "viewd-heapprofile", "", "there, write a profile of viewd's heap at the end to this `file`")
+	flag.StringVar(&c.profiles.CPU, "viewd-cpuprofile", "", "there and in ingest, write a CPU profile of viewd's timed work to this `file`")
+	flag.StringVar(&c.profiles.Heap, "viewd-heapprofile", "", "there and in ingest, write a profile of viewd's heap at the end to this `file`")
 	flag.Parse()
+	if *combine {
+		return runCombine(flag.Args(), *chart)
+	} else if *chart != "" || flag.NArg() > 0 {
+		return errors.New("-chart and names of files need -combine; -run picks a benchmark")
+	}
 	rounds := usualRounds
 	if *quick || c.alone {
 		rounds = quickRounds
@@ -81,7 +95,7 @@ func run() error {
 	if spec := os.Getenv(serverChild); spec != "" {
 		return runServerChild(spec)
 	}
-	chosen, err := choose(*only, slices.Concat(benchmarks, c.benchmarks(), nexmarkBenchmarks(nexmarkEvents)))
+	chosen, err := choose(*only, slices.Concat(benchmarks, c.benchmarks(), nexmarkBenchmarks(nexmarkEvents)), extras(c))
 	if err != nil {
 		return err
 	}
@@ -116,18 +130,16 @@ func run() error {
 	if *asJSON {
 		return nil
 	}
-	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	_, err = fmt.Fprintln(out, strings.Join(table, "\n"))
-	return errors.Join(err, out.Flush())
+	return printTable(table)
 }
 
-func choose(name string, usual []benchmark) ([]benchmark, error) {
+func choose(name string, usual, extra []benchmark) ([]benchmark, error) {
 	if name == "" {
 		return usual, nil
 	}
 	var names []string
 	var chosen []benchmark
-	for _, b := range slices.Concat(usual, extras) {
+	for _, b := range slices.Concat(usual, extra) {
 		if names = append(names, b.name); b.name == name || strings.HasPrefix(b.name, name+"/") {
 			chosen = append(chosen, b)
 		}

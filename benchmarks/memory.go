@@ -63,11 +63,7 @@ func (b idleMemory) measure(r *rig) (p footprint, err error) {
 	if err != nil {
 		return p, err
 	}
-	// Each subscription must prove that it was there.
-	s := r.ticker.script(cycle(len(r.readers), len(r.readers)), true)
-	s.batch = 256
-	_, err = r.play(s)
-	return p, err
+	return p, r.rollCall()
 }
 
 // grow takes some steps, each of which adds so many things to the server, and returns the cost of a thing.

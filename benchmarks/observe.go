@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/observe"
 )
@@ -33,10 +31,7 @@ func compareLevels(rounds int, trades []trade, commitRows int) (_ figures, err e
 		return figures{}, err
 	}
 	defer func() { err = errors.Join(err, p.db.Close()) }()
-	var records []arrow.RecordBatch
-	for part := range slices.Chunk(trades, commitRows) {
-		records = append(records, toRecords(part)...)
-	}
+	records := toRecordsOf(trades, commitRows)
 
 	want, levels := newHandGroups(), []engine.Level{engine.Off, engine.Production, engine.Diagnostic}
 	var off, production, diagnostic []float64

@@ -67,7 +67,7 @@ func operatorBenchmarks() (list []benchmark) {
 				if openErr != nil {
 					return figures{}, openErr
 				}
-				defer func() { err = errors.Join(err, checkView(db, c.query), db.Close()) }()
+				defer func() { err = errors.Join(err, checkView(db, "result", c.query), db.Close()) }()
 				sides[i] = oneRowChanges(db, rows, c.appends)
 			}
 			return compare(rounds, sides[0], sides[1])
@@ -108,9 +108,9 @@ func oneRowChanges(db *engine.DB, rows int, appends bool) round {
 }
 
 // checkView holds the view that was maintained against its query run from scratch.
-func checkView(db *engine.DB, query string) error {
+func checkView(db *engine.DB, view, query string) error {
 	var lines [2][]string
-	for i, sql := range [...]string{"SELECT * FROM result", query} {
+	for i, sql := range [...]string{"SELECT * FROM " + view, query} {
 		rows, err := db.Query(context.Background(), sql)
 		if err != nil {
 			return err
@@ -125,7 +125,7 @@ func checkView(db *engine.DB, query string) error {
 		slices.Sort(lines[i])
 	}
 	if len(lines[0]) == 0 || !slices.Equal(lines[0], lines[1]) {
-		return fmt.Errorf("the view's %d rows are not its query's %d", len(lines[0]), len(lines[1]))
+		return fmt.Errorf("the %d rows of the view %s are not its query's %d", len(lines[0]), view, len(lines[1]))
 	}
 	return nil
 }

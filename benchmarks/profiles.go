@@ -41,3 +41,11 @@ func (p *profiles) stop() error {
 	runtime.GC() // the profile is as of the last collection
 	return errors.Join(pprof.WriteHeapProfile(file), file.Close())
 }
+
+// during does some work between start and stop.
+func (p *profiles) during(work func() error) error {
+	if err := p.start(); err != nil {
+		return err
+	}
+	return errors.Join(work(), p.stop())
+}

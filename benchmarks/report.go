@@ -2,7 +2,12 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
 )
 
 // report is one line of -json.
@@ -13,34 +18,67 @@ type report struct {
 	Peer   string  `json:"peer"`
 	Unit   string  `json:"unit"`
 	Ratio  float64 `json:"ratio"`
-	Note   string  `json:"note,omitempty"`
+	Target float64 `json:"target,omitempty"`
+	// OtherMiss says that a condition other than the ratio was not met.
+	OtherMiss bool   `json:"other_miss,omitempty"`
+	Note      string `json:"note,omitempty"`
 }
 
 func (b benchmark) report(f figures) report {
-	r := report{Name: b.name, Ours: f.ours, Theirs: f.theirs, Peer: cmp.Or(f.peer, b.peer), Unit: b.unit, Note: f.note}
+	r := report{
+		Name: b.name, Ours: f.ours, Theirs: f.theirs, Peer: cmp.Or(f.peer, b.peer), Unit: b.unit,
+		Target: b.target, OtherMiss: f.missed, Note: f.note,
+	}
 	if f.theirs != 0 {
 		r.Ratio = f.ours / f.theirs
 	}
 	return r
 }
 
+func (r report) isCost() bool { return slices.Contains(costs, r.Unit) }
+
+// isJudged reports whether there is both a ratio and a target. The next three methods need them.
+func (r report) isJudged() bool { return r.Ratio != 0 && r.Target != 0 }
+
+// margin is how many times better the ratio is than its target.
+func (r report) margin() float64 {
+	if r.isCost() {
+		return r.Target / r.Ratio
+	}
+	return r.Ratio / r.Target
+}
+
+func (r report) met() bool { return r.margin() >= 1 && !r.OtherMiss }
+
+func (r report) bound() string {
+	if r.isCost() {
+		return fmt.Sprint("≤ ", r.Target)
+	}
+	return fmt.Sprint("≥ ", r.Target)
+}
+
 const tableHeading = "name\tours\ttheirs\tunit\tagainst\tratio\ttarget\tresult"
 
-func (b benchmark) tableRow(f figures) string {
-	r := b.report(f)
-	if f.theirs == 0 {
-		return fmt.Sprintf("%s\t%s\t\t%s\t\t\t\t\t%s", r.Name, rounded(r.Ours), r.Unit, r.Note)
+// cells returns what goes under tableHeading.
+func (r report) cells() string {
+	var theirs, peer, ratio, bound, verdict string
+	if r.Theirs != 0 {
+		theirs, peer, ratio = rounded(r.Theirs), r.Peer, fmt.Sprintf("%.3f", r.Ratio)
 	}
-	bound, met := "≥", r.Ratio >= b.target
-	if b.unit == p99Micros || b.unit == bytesPerSocket || b.unit == liveBytes {
-		bound, met = "≤", r.Ratio <= b.target
+	if r.isJudged() {
+		if bound, verdict = r.bound(), "MISSED"; r.met() {
+			verdict = "met"
+		}
 	}
-	verdict := "met"
-	if !met || f.missed {
-		verdict = "MISSED"
-	}
-	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%.3f\t%s %g\t%s\t%s",
-		r.Name, rounded(r.Ours), rounded(r.Theirs), r.Unit, r.Peer, r.Ratio, bound, b.target, verdict, r.Note)
+	return strings.Join([]string{r.Name, rounded(r.Ours), theirs, r.Unit, peer, ratio, bound, verdict}, "\t")
+}
+
+func (b benchmark) tableRow(f figures) string { return b.report(f).cells() + "\t" + f.note }
+
+func printTable(rows []string) error {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, err := fmt.Fprintln(out, strings.Join(rows, "\n"))
+	return errors.Join(err, out.Flush())
 }
 
 func rounded(figure float64) string {

@@ -186,6 +186,14 @@ func (r *rig) write(s *script, batch []message, due time.Duration) (deliveries i
 	return deliveries, awaited.wait()
 }
 
+// rollCall has each subscription prove that it is there, by getting a row. The topics must be the symbols from 0 up.
+func (r *rig) rollCall() error {
+	s := r.ticker.script(cycle(len(r.readers), len(r.readers)), true)
+	s.batch = 256
+	_, err := r.play(s)
+	return err
+}
+
 // profiled does some work, of which the server writes the profiles that its spec asks for.
 func (r *rig) profiled(work func() error) error {
 	if _, err := r.process.ask(startProfiles); err != nil {

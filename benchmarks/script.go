@@ -77,9 +77,11 @@ func (k *ticker) script(symbols []int, bySymbol bool) *script {
 	return s
 }
 
+const timeLayout = "2006-01-02T15:04:05.999999-07:00"
+
 func (t *trade) appendJSON(dst []byte) []byte {
 	return fmt.Appendf(dst, `{"id":%d,"symbol":%q,"price":%v,"qty":%d,"ts":%q}`,
-		t.id, t.symbol(), t.price, t.qty, time.UnixMicro(t.ts).UTC().Format("2006-01-02T15:04:05.999999-07:00"))
+		t.id, t.symbol(), t.price, t.qty, t.time().Format(timeLayout))
 }
 
 // summaryColumns is a select list over trades t, grouped by symbol. Its id says which trade a row follows from.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -27,6 +28,8 @@ const (
 )
 
 func (t *trade) symbol() string { return unsafe.String(&t.name[0], len(t.name)) }
+
+func (t *trade) time() time.Time { return time.UnixMicro(t.ts).UTC() }
 
 func symbol(i int) string { return fmt.Sprintf("S%05d", i) }
 
@@ -52,9 +55,11 @@ var tradeSchema = arrow.NewSchema([]arrow.Field{
 }, nil)
 
 // toRecords returns the trades as Arrow record batches of batchRows rows.
-func toRecords(trades []trade) (records []arrow.RecordBatch) {
+func toRecords(trades []trade) []arrow.RecordBatch { return toRecordsOf(trades, batchRows) }
+
+func toRecordsOf(trades []trade, rows int) (records []arrow.RecordBatch) {
 	b := array.NewRecordBuilder(memory.DefaultAllocator, tradeSchema)
-	for chunk := range slices.Chunk(trades, batchRows) {
+	for chunk := range slices.Chunk(trades, rows) {
 		for _, t := range chunk {
 			b.Field(0).(*array.Int64Builder).Append(t.id)
 			b.Field(1).(*array.StringBuilder).Append(t.symbol())
