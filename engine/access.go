@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -19,7 +20,8 @@ type access struct {
 	db       *DB
 	who      *principal
 	catalog  catalog
-	policies *policies // nil for an admin
+	policies *policies    // nil for an admin
+	brake    scalar.Brake // ends the caller's own expressions with the request
 
 	// changed is the place where an UPDATE or a DELETE names its table, and command is which it is.
 	changed syntax.RelationName
@@ -28,8 +30,8 @@ type access struct {
 	claimsRead map[string]string
 }
 
-func (db *DB) access(who *principal, c catalog) *access {
-	a := &access{db: db, who: who, catalog: c}
+func (db *DB) access(ctx context.Context, who *principal, c catalog) *access {
+	a := &access{db: db, who: who, catalog: c, brake: interruptBy(ctx)}
 	if !who.Admin {
 		a.policies = db.policies.Load()
 	}
@@ -87,6 +89,7 @@ func (a *access) claims(name string) types.Value {
 
 // env adds the caller's claims and policies to what a query is planned against.
 func (a *access) env(env views.Env) views.Env {
+	env.Brake = a.brake
 	env.Claims, env.Policy = a.claims, func(name syntax.RelationName) *scalar.Expr {
 		switch key, _ := nameOf(name); {
 		case a.catalog[key] == nil: // rows that a statement gave itself
@@ -106,7 +109,7 @@ func (a *access) plan(query *syntax.Select, env views.Env) (planned, error) {
 
 // filter returns a subscriber's filter on a relation, with the policies in it.
 func (a *access) filter(r *relation, alias string, where syntax.Expr, params []types.Value) (*filter.Filter, error) {
-	scope := &scalar.Scope{Columns: scalar.ScopeOf(alias, r.Shape.Schema), Params: params, Claims: a.claims}
+	scope := &scalar.Scope{Columns: scalar.ScopeOf(alias, r.Shape.Schema), Params: params, Claims: a.claims, Brake: a.brake}
 	return filter.CompileUnder(a.reached(r, syntax.ForSelect), where, scope)
 }
 
@@ -198,7 +201,7 @@ func (a *access) deletable(r *relation, changes []batch.Change) (allowed []batch
 		return changes
 	}
 	for _, c := range changes {
-		if sel, _ := condition.Select(c.Old, batch.All(c.Len()), nil); len(sel) > 0 {
+		if sel, _ := condition.Select(c.Old, batch.All(c.Len()), nil, nil); len(sel) > 0 {
 			allowed = append(allowed, batch.Change{Old: c.Old.Select(sel)})
 		}
 	}
@@ -209,7 +212,7 @@ func (a *access) deletable(r *relation, changes []batch.Change) (allowed []batch
 func firstUnmet(condition *scalar.Expr, batches []*batch.Batch) int {
 	for i, before := 0, 0; i < len(batches) && condition != nil; i++ {
 		all := batch.All(batches[i].Len)
-		if sel, _ := condition.Select(batches[i], all, nil); !slices.Equal(sel, all) {
+		if sel, _ := condition.Select(batches[i], all, nil, nil); !slices.Equal(sel, all) {
 			return before + int(batch.Without(nil, all, sel)[0])
 		}
 		before += len(all)

@@ -155,7 +155,7 @@ func TestAPolicyMakesTheFilterThatAnEqualityWould(t *testing.T) {
 	r.exec("CREATE TABLE t (tenant text, org int, team varchar(8), val int); CREATE POLICY p ON t USING (false)")
 	filterOf := func(ctx context.Context, where string) *filter.Filter {
 		q := r.db.newSubscribed("SUBSCRIBE t WHERE "+where, new(request.Subscribe))
-		target, err := q.target(r.db.access(callerOf(ctx), *r.db.catalog.Load()), nil)
+		target, err := q.target(r.db.access(ctx, callerOf(ctx), *r.db.catalog.Load()), nil)
 		r.must(err)
 		return target.filter
 	}

@@ -171,6 +171,7 @@ func (a *applier) stepViews(step *ring0.Step, depth int) {
 		if a.woken = append(a.woken, view); view.flow != nil {
 			view.flow.Now, view.flow.Timer = a.record.Timestamp, a.stopwatch.timer
 		}
+		a.db.limitStep(view)
 		wasClean, before, awaited := len(view.faults) == 0, view.progress, view.awaitsTime()
 		changes, faults, err := view.advance(step, func(r *relation) []batch.Change { return r.changed }, func(r *relation) progress { return r.progress }, a.record.Timestamp)
 		if a.stopwatch.lap(view, view.changedInputRows(), faults); err != nil {

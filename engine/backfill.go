@@ -45,7 +45,7 @@ func (db *DB) startBackfill(ctx context.Context, created []*relation, now func()
 			continue
 		}
 		if b.built = append(b.built, r); r.flow != nil && !b.isReplay {
-			r.flow.Brake = db.brakeToBuild(ctx, r)
+			r.flow.Brake, r.flow.Interrupt = db.brakeToBuild(ctx, r), interruptBy(ctx)
 		}
 		sources := slices.Clone(r.inputs)
 		for _, v := range r.earlier {

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/viewd-db/viewd/internal/batch"
 	"github.com/viewd-db/viewd/internal/memory"
+	"github.com/viewd-db/viewd/internal/quota"
+	"github.com/viewd-db/viewd/internal/scalar"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 	"github.com/viewd-db/viewd/views"
 )
@@ -58,9 +61,24 @@ func (b *budget) checkWork(what string, made int, held func() int) error {
 
 // queryLimits returns the bounds on a query that runs for as long as ctx.
 func (db *DB) queryLimits(ctx context.Context) views.Limits {
-	return views.Limits{ResultBytes: db.options.Limits.ResultBytes, Check: func(made int, held func() int) error {
+	return views.Limits{ResultBytes: db.options.Limits.ResultBytes, Interrupt: interruptBy(ctx), Check: func(made int, held func() int) error {
 		return cmp.Or(cancelled(ctx), db.budget.checkWork("the query", made, held))
 	}}
+}
+
+// interruptBy returns what gives an evaluation up once ctx has ended.
+func interruptBy(ctx context.Context) scalar.Brake {
+	if ctx.Done() == nil {
+		return nil
+	}
+	return func() error { return cancelled(ctx) }
+}
+
+// limitStep gives a temporary view's next step, which holds up writers, as much time for each batch as a filter has.
+func (db *DB) limitStep(r *relation) {
+	if r.temporary != nil && r.flow != nil {
+		r.flow.Interrupt = quota.Time(db.options.Limits.FilterTime * time.Duration(1+r.changedInputRows()/batch.MaxRows))
+	}
 }
 
 // brakeToBuild is the brake of a view that is being built, or is temporary.

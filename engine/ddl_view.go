@@ -53,7 +53,7 @@ func (r *relation) isUnbounded() bool { return r.plan.Unbounded() != nil || r.pl
 
 // defineView plans a view. It sees only the first columns of the relations in widths.
 func (s *schemaChange) defineView(r *relation, st *syntax.CreateView, widths map[string]int) error {
-	p, err := planQuery(st.Query, views.Env{}, s.catalog.find, widths)
+	p, err := planQuery(st.Query, views.Env{Brake: interruptBy(s.ctx)}, s.catalog.find, widths)
 	if err != nil {
 		if failure := sqlerr.From(err); failure.Code == sqlerr.UndefinedParameter {
 			return sqlerr.Unsupported("a parameter in a view").At(failure.Position).

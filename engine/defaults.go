@@ -57,7 +57,7 @@ func (tx *transaction) defaults(table *relation, c, n int) (batch.Vector, error)
 	var values batch.Vector
 	if err == nil {
 		var failures []scalar.Failure
-		values, failures = bound.Eval(&batch.Batch{Len: n}, batch.All(n))
+		values, failures = bound.Eval(&batch.Batch{Len: n}, batch.All(n), interruptBy(tx.ctx))
 		err = firstFailure(failures)
 	}
 	if err != nil {

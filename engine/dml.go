@@ -21,7 +21,7 @@ type dml struct {
 
 // scope returns a scope with a table's columns under each of the names.
 func (d dml) scope(table *relation, names ...string) *scalar.Scope {
-	scope := &scalar.Scope{Params: d.params, Now: d.tx.now, Claims: d.who.claims}
+	scope := &scalar.Scope{Params: d.params, Now: d.tx.now, Claims: d.who.claims, Brake: d.brake}
 	for _, name := range names {
 		scope.Columns = append(scope.Columns, scalar.ScopeOf(name, table.Shape.Schema)...)
 	}
@@ -90,12 +90,12 @@ func (d dml) matching(table *relation, st *syntax.Update, set setList) (changes 
 // appendChange appends the change to those rows that meet a condition. Further columns may follow the table's.
 func (d dml) appendChange(changes []batch.Change, table *relation, set setList, values []*scalar.Expr, condition *scalar.Expr, rows *batch.Batch) ([]batch.Change, error) {
 	if condition != nil {
-		sel, failures := condition.Select(rows, batch.All(rows.Len), nil)
+		sel, failures := condition.Select(rows, batch.All(rows.Len), nil, d.brake)
 		if rows = rows.Select(sel); rows == nil || len(failures) > 0 {
 			return changes, firstFailure(failures)
 		}
 	}
-	vectors, err := evalAll(values, rows)
+	vectors, err := d.evalAll(values, rows)
 	if err != nil {
 		return nil, err
 	}
@@ -144,12 +144,12 @@ func firstFailure(failures []scalar.Failure) error {
 	return failures[0].Err
 }
 
-func evalAll(exprs []*scalar.Expr, rows *batch.Batch) ([]batch.Vector, error) {
+func (d dml) evalAll(exprs []*scalar.Expr, rows *batch.Batch) ([]batch.Vector, error) {
 	vectors := make([]batch.Vector, len(exprs))
 	var made memory.Tally
 	for i, e := range exprs {
 		var failures []scalar.Failure
-		if vectors[i], failures = e.Eval(rows, batch.All(rows.Len)); len(failures) > 0 {
+		if vectors[i], failures = e.Eval(rows, batch.All(rows.Len), d.brake); len(failures) > 0 {
 			return nil, failures[0].Err
 		}
 		made.Add(len(vectors[i].Data))

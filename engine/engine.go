@@ -176,7 +176,8 @@ func Open(options Options) (*DB, error) {
 	db.dispatcher = ring1.NewDispatcher(db.pool, ring1.DispatcherConfig{
 		Gate: &db.visitors, Frozen: &db.frozen, Sink: options.EventSink, Clock: options.Clock.Now, Epoch: options.epoch,
 		PinnedBytes: options.DurableBytes, OnPinned: db.durables.pressed,
-		HistoryBytes: options.HistoryBytes, HistoryAge: options.HistoryAge, BufferBytes: options.BufferBytes, WorkBudget: options.workBudget,
+		HistoryBytes: options.HistoryBytes, HistoryAge: options.HistoryAge, BufferBytes: options.BufferBytes,
+		WorkBudget: options.workBudget, WorkLimit: options.Limits.FilterTime,
 	})
 	db.temporaries.db, db.temporaries.views = db, map[string]*temporary{}
 	db.sequencer, db.ticker.db = newSequencer(db), db

@@ -96,7 +96,7 @@ func (a *applier) install(r *relation, seq uint64) {
 		r.inputs = nil
 	}
 	if r.flow != nil {
-		r.flow.Brake = a.db.brakeInService(r)
+		r.flow.Brake, r.flow.Interrupt = a.db.brakeInService(r), nil
 	}
 	if a.watch(r); r.feed == nil {
 		config := ring1.FeedConfig{ID: r.ID, Name: r.Name, Shape: r.Shape, Retention: r.trimAfter(), Local: r.temporary != nil || r.volatile, Volatile: r.volatile}

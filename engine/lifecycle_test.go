@@ -85,7 +85,7 @@ func TestWritersGoOnDuringABackfill(t *testing.T) {
 func TestBackfillTakesTheNetChangeOfWhatItMissed(t *testing.T) {
 	r := newRig(t, Options{})
 	r.upsert(item{1, 0, 0}, item{2, 0, 0})
-	change := &schemaChange{db: r.db, catalog: *r.db.catalog.Load(), shared: true}
+	change := &schemaChange{db: r.db, ctx: t.Context(), catalog: *r.db.catalog.Load(), shared: true}
 	statements, err := syntax.Parse("CREATE MATERIALIZED VIEW v AS SELECT items.val FROM items JOIN ticks ON items.id = ticks.id")
 	r.must(err)
 	_, err = change.do(statements[0])

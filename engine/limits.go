@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/viewd-db/viewd/internal/memory"
 	"github.com/viewd-db/viewd/internal/quota"
@@ -17,6 +18,9 @@ type Limits struct {
 	MemoryBytes int
 	// ResultBytes caps a query's result, and what its joins make of a few rows. The default is 1 GiB, or an eighth of the budget if that is less.
 	ResultBytes int
+	// FilterTime is how long a subscriber's filter, select list or temporary view may work on one batch of rows.
+	// Past it, the subscription ends with SQLSTATE 57014. The default is 5 s.
+	FilterTime time.Duration
 
 	// SQLBytes caps the text of a request. The default, and the most, is 16 MiB.
 	SQLBytes int
@@ -31,7 +35,7 @@ type Limits struct {
 func (l Limits) withDefaults() (Limits, error) {
 	most := syntax.Most()
 	switch {
-	case min(l.MemoryBytes, l.ResultBytes, l.SQLBytes, l.SQLDepth, l.ListItems, l.PatternBytes) < 0:
+	case min(l.MemoryBytes, l.ResultBytes, l.SQLBytes, l.SQLDepth, l.ListItems, l.PatternBytes) < 0 || l.FilterTime < 0:
 		return l, sqlerr.New(sqlerr.InvalidParameterValue, "no limit may be negative")
 	case l.SQLBytes > most.Bytes || l.SQLDepth > most.Depth || l.PatternBytes > most.PatternBytes:
 		return l, sqlerr.New(sqlerr.InvalidParameterValue, "the limits on SQL can be at most %d bytes, %d levels, and %d bytes of a regular expression",
@@ -39,6 +43,7 @@ func (l Limits) withDefaults() (Limits, error) {
 	}
 	l.MemoryBytes = cmp.Or(l.MemoryBytes, memory.Available()/5*3)
 	l.ResultBytes = cmp.Or(l.ResultBytes, min(1<<30, l.MemoryBytes/8))
+	l.FilterTime = cmp.Or(l.FilterTime, 5*time.Second)
 	l.SQLBytes, l.SQLDepth = cmp.Or(l.SQLBytes, most.Bytes), cmp.Or(l.SQLDepth, most.Depth)
 	l.ListItems, l.PatternBytes = cmp.Or(l.ListItems, 1_000_000), cmp.Or(l.PatternBytes, most.PatternBytes)
 	return l, nil

@@ -75,7 +75,7 @@ func (db *DB) execQueries(ctx context.Context, statements []syntax.Statement, pa
 func (db *DB) openQueries(ctx context.Context, statements []syntax.Statement, env views.Env, queries []query) (a *access, seq uint64, err error) {
 	for opened := false; !opened && err == nil; {
 		current := db.catalog.Load()
-		a, err = db.access(callerOf(ctx), *current), cancelled(ctx)
+		a, err = db.access(ctx, callerOf(ctx), *current), cancelled(ctx)
 		for i, statement := range statements {
 			if st, analyzed := queryOf(statement); st != nil && err == nil {
 				queries[i].analyzed = analyzed

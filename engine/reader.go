@@ -138,7 +138,8 @@ func (r *reader) compute(view *relation) (batches []*batch.Batch, err error) {
 		}
 		return cmp.Or(out.Err, r.tx.db.budget.checkWork("the query", 0, func() int { return kept + sum.Size() + flow.Size() }))
 	}
-	flow.Loading, flow.Now, flow.Brake = true, r.tx.now(), r.tx.db.brakeToBuild(r.tx.ctx, view)
+	flow.Loading, flow.Now = true, r.tx.now()
+	flow.Brake, flow.Interrupt = r.tx.db.brakeToBuild(r.tx.ctx, view), r.brake
 	for i, input := range view.inputs {
 		for rows, err := range r.rows(r.catalog[input.Name], nil) {
 			if err != nil {

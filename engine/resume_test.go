@@ -120,7 +120,7 @@ func TestPositionFollowsAnIteratorEventByEvent(t *testing.T) {
 func rowsRead(r rig, query string, param any) (read, passed int) {
 	sub := r.subscribe(query, Params(param))
 	defer sub.Cancel()
-	found, err := r.db.newSubscribed(query, new(request.Subscribe)).target(r.db.access(embedder, *r.db.catalog.Load()), []any{param})
+	found, err := r.db.newSubscribed(query, new(request.Subscribe)).target(r.db.access(r.Context(), embedder, *r.db.catalog.Load()), []any{param})
 	r.must(err)
 	r.must(r.db.follow(r.Context(), found, func(target *target, s ring1.Selection, _ *Error) error {
 		defer s.Abandon()

@@ -54,7 +54,7 @@ func (r *reader) joinAndReturn(table *relation, st *syntax.Update, set setList) 
 	schema, parts := named.plan.Shape.Schema, newRows(changes)
 	for i, rows := range parts {
 		parts[i] = &batch.Batch{Len: rows.Len}
-		if parts[i].Cols, err = evalAll(exprs, &batch.Batch{Len: rows.Len, Cols: slices.Concat(rows.Cols, extras[i])}); err != nil {
+		if parts[i].Cols, err = r.evalAll(exprs, &batch.Batch{Len: rows.Len, Cols: slices.Concat(rows.Cols, extras[i])}); err != nil {
 			return nil, Rows{}, err
 		}
 	}

@@ -79,7 +79,7 @@ func (s subscribed) with(ctx context.Context, who *principal, params []any, use 
 	// A view that the writers have left too far behind while it was built starts again.
 	const attempts = 3
 	for expired := 0; ; {
-		t, err := s.target(s.db.access(who, *s.db.catalog.Load()), params)
+		t, err := s.target(s.db.access(ctx, who, *s.db.catalog.Load()), params)
 		if err == nil {
 			err = s.checkTarget(t)
 		}
@@ -176,7 +176,7 @@ func (s subscribed) target(a *access, params []any) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.access, t.params = a, values
+	t.access, t.params, a.brake = a, values, nil // the subscription outlives the request
 	return t, nil
 }
 
@@ -290,7 +290,7 @@ func (r *relation) pick(names []string) (*ring1.Projection, error) {
 // projectedRows returns the target of a query on one relation, or nil if it needs a view.
 func projectedRows(a *access, q *syntax.Select, from *syntax.TableRef, params []types.Value) (*target, error) {
 	source := newSources(a.find, nil)
-	result, err := views.Project(q, views.Env{Params: params, Resolve: source.resolve, Claims: a.claims})
+	result, err := views.Project(q, views.Env{Params: params, Resolve: source.resolve, Claims: a.claims, Brake: a.brake})
 	if result == nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func (s *openSession) Describe(ctx context.Context, statement syntax.Statement, 
 	}
 	// The transaction is only for planning: it reads no row, and is never submitted.
 	tx := &transaction{db: s.db, ctx: ctx, commit: &commit{db: s.db, timestamp: s.db.now()}}
-	d := dml{tx: tx, access: s.db.access(who, c), params: params}
+	d := dml{tx: tx, access: s.db.access(ctx, who, c), params: params}
 	for {
 		schema, err := d.reader().describe(statement)
 		if err == nil || !giveExamples(params) {

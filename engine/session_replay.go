@@ -86,7 +86,7 @@ func (w *staged) recordApart(tx *transaction, c catalog) bool {
 }
 
 func (w *staged) keep(tx *transaction, c catalog, before savepoint) {
-	w.edits, w.drawn, w.policies = nil, nil, tx.db.access(callerOf(tx.ctx), c).policies
+	w.edits, w.drawn, w.policies = nil, nil, tx.db.access(tx.ctx, callerOf(tx.ctx), c).policies
 	for _, e := range tx.commit.edits[before.edits:] {
 		w.edits = append(w.edits, stagedEdit{e.table.Name, e.table.Shape, e.changes})
 		w.footprint.add(tx, e)
@@ -122,7 +122,7 @@ func (w *staged) replay(tx *transaction, c catalog) error {
 
 // repeat makes the edits as they were kept, and reports whether they all still fit.
 func (w *staged) repeat(tx *transaction, c catalog) bool {
-	a := tx.db.access(callerOf(tx.ctx), c)
+	a := tx.db.access(tx.ctx, callerOf(tx.ctx), c)
 	if a.policies != w.policies {
 		return false
 	}

@@ -12,7 +12,7 @@ func TestRowsThatArriveDuringABackfillMeetNoOlderTable(t *testing.T) {
 	r := newRig(t, Options{})
 	r.upsert(item{1, 0, 10})
 	r.write("ticks", item{1, 0, 0})
-	change := &schemaChange{db: r.db, catalog: *r.db.catalog.Load(), shared: true}
+	change := &schemaChange{db: r.db, ctx: t.Context(), catalog: *r.db.catalog.Load(), shared: true}
 	statements, err := syntax.Parse("CREATE MATERIALIZED VIEW v AS SELECT i.val FROM ticks t JOIN items FOR SYSTEM_TIME AS OF now() i ON i.id = t.id")
 	r.must(err)
 	_, err = change.do(statements[0])

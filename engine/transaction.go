@@ -31,7 +31,7 @@ type transaction struct {
 func (tx *transaction) now() int64 { return tx.commit.timestamp }
 
 func (tx *transaction) exec(c catalog, statement syntax.Statement, params []types.Value) (result StatementResult, err error) {
-	d := dml{tx: tx, access: tx.db.access(callerOf(tx.ctx), c), params: params}
+	d := dml{tx: tx, access: tx.db.access(tx.ctx, callerOf(tx.ctx), c), params: params}
 	switch st := statement.(type) {
 	case *syntax.Select:
 		return d.reader().query(st)

@@ -67,7 +67,7 @@ func (db *DB) writeKeyed(ctx context.Context, table string, rows any, settings r
 
 // readWrite finds a write's table, and reads the rows for it.
 func (db *DB) readWrite(ctx context.Context, table string, rows any, mode WriteMode) (*relation, *codec.Input, error) {
-	r, err := db.access(callerOf(ctx), *db.catalog.Load()).findWritable(syntax.RelationName{Name: table}, mode == ModeInsert)
+	r, err := db.access(ctx, callerOf(ctx), *db.catalog.Load()).findWritable(syntax.RelationName{Name: table}, mode == ModeInsert)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -137,7 +137,7 @@ func (tx *transaction) put(r *relation, mode WriteMode, input *codec.Input, batc
 	for _, rows := range batches {
 		result.Rows += rows.Len
 	}
-	a := tx.db.access(callerOf(tx.ctx), nil)
+	a := tx.db.access(tx.ctx, callerOf(tx.ctx), nil)
 	if mode != ModeDelete {
 		if row, err := a.checkNew(r, syntax.ForInsert, false, batches); err != nil {
 			return result, sqlerr.From(err).Within("%s", input.Place(row))

@@ -28,7 +28,7 @@ func (f *Filter) Key() string { return f.key }
 
 // Select checks the whole filter without an index, as for a snapshot. Rows may be nil.
 // It selects what the two rings would, and reports a failure as Ring1Predicate.Select does.
-func (f *Filter) Select(rows *batch.Batch) ([]int32, error) {
+func (f *Filter) Select(rows *batch.Batch, brake scalar.Brake) ([]int32, error) {
 	if rows == nil {
 		return nil, nil
 	}
@@ -41,7 +41,7 @@ func (f *Filter) Select(rows *batch.Batch) ([]int32, error) {
 	if f.Ring1 == nil {
 		return sel, nil
 	}
-	return f.Ring1.Select(rows, sel, dst)
+	return f.Ring1.Select(rows, sel, dst, brake)
 }
 
 // Compile checks a condition, which may be nil, against the columns of a relation.

@@ -225,10 +225,10 @@ func TestNoConditionSelectsEveryRow(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if sel, err := f.Select(rowsOf(t, "a", "NULL")); err != nil || !slices.Equal(sel, []int32{0, 1}) {
+	if sel, err := f.Select(rowsOf(t, "a", "NULL"), nil); err != nil || !slices.Equal(sel, []int32{0, 1}) {
 		t.Errorf("got %v, %v", sel, err)
 	}
-	if sel, err := f.Select(nil); err != nil || len(sel) != 0 {
+	if sel, err := f.Select(nil, nil); err != nil || len(sel) != 0 {
 		t.Errorf("no rows gave %v, %v", sel, err)
 	}
 }
@@ -275,12 +275,12 @@ func TestCompileErrors(t *testing.T) {
 
 func TestARowThatFailsIsLeftOutAndReported(t *testing.T) {
 	rows := rowsOf(t, "a,10", "b,0", "a,1000", "a,5")
-	sel, err := compile(t, "100 / qty > 1").Select(rows)
+	sel, err := compile(t, "100 / qty > 1").Select(rows, nil)
 	if err == nil || sqlerr.From(err).Code != sqlerr.DivisionByZero || !slices.Equal(sel, []int32{0, 3}) {
 		t.Errorf("got %v, %v", sel, err)
 	}
 	// Ring 0 goes first wherever its predicates are written, so the rows it stops can't fail.
-	if sel, err = compile(t, "100 / qty > 1 AND sym = 'a'").Select(rows); err != nil || !slices.Equal(sel, []int32{0, 3}) {
+	if sel, err = compile(t, "100 / qty > 1 AND sym = 'a'").Select(rows, nil); err != nil || !slices.Equal(sel, []int32{0, 3}) {
 		t.Errorf("got %v, %v", sel, err)
 	}
 }

@@ -93,7 +93,7 @@ func compileExpr(t testing.TB, source string, params ...any) *Filter {
 
 func expectRows(t *testing.T, f *Filter, source string, rows *batch.Batch, want ...int32) {
 	t.Helper()
-	if got, err := f.Select(rows); err != nil || !slices.Equal(got, want) {
+	if got, err := f.Select(rows, nil); err != nil || !slices.Equal(got, want) {
 		t.Errorf("%.200s selects %v and fails with %v, want %v", source, got, err, want)
 	}
 }
@@ -190,7 +190,7 @@ func TestALiftedNilTestAgreesWithTheVMForEveryType(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			sel, _ := f.Select(rows)
+			sel, _ := f.Select(rows, nil)
 			return sel
 		}
 		for _, test := range []string{"== nil", "!= nil", "in [nil]", "not in [nil]"} {
@@ -366,7 +366,7 @@ func TestARowOnWhichExprFailsIsLeftOutAndReported(t *testing.T) {
 		long + `trim(s, s + "é") == "x"`:                                sqlerr.LimitExceeded,
 		long + `s matches "(A|B){500}C"`:                                sqlerr.LimitExceeded,
 	} {
-		got, err := compileExpr(t, `sym == nil || (`+source+`)`).Select(rows)
+		got, err := compileExpr(t, `sym == nil || (`+source+`)`).Select(rows, nil)
 		if codeOf(err) != code || !slices.Equal(got, []int32{1}) {
 			t.Errorf("%.80s selects %v and fails with %v, want the other row and %s", source, got, err, code)
 		}
@@ -408,7 +408,7 @@ func TestEachBuiltinTakesOrRefusesAnyArguments(t *testing.T) {
 			source := name + "(" + list + ") == doc"
 			f, err := tryExpr(t, source, nil)
 			if err == nil {
-				_, err = f.Select(rows)
+				_, err = f.Select(rows, nil)
 			}
 			if codeOf(err) == sqlerr.Internal {
 				t.Errorf("%s: %v", source, err)
@@ -427,7 +427,7 @@ func FuzzExpr(f *testing.F) {
 	f.Fuzz(func(t *testing.T, source string) {
 		compiled, err := tryExpr(t, source, 1, "[1]")
 		if err == nil {
-			_, err = compiled.Select(rows)
+			_, err = compiled.Select(rows, nil)
 		}
 		if codeOf(err) == sqlerr.Internal {
 			t.Fatal(err)

@@ -162,10 +162,10 @@ func TestExprAgreesWithTheWholeOnItsVM(t *testing.T) {
 				}
 				var failure error
 				if f.Ring1 != nil {
-					got, failure = f.Ring1.Select(rows, got, nil)
+					got, failure = f.Ring1.Select(rows, got, nil, nil)
 				}
 				want, failed := runWhole(t, source, envs)
-				direct, _ := f.Select(rows)
+				direct, _ := f.Select(rows, nil)
 				if !slices.Equal(got, want) || !slices.Equal(direct, want) {
 					t.Errorf("%s: the rings select %v and Select %v, want %v", source, got, direct, want)
 				}
@@ -184,7 +184,7 @@ func BenchmarkExprOnTheVM(b *testing.B) {
 			rows := fullAndEmpty(b).Take(slices.Repeat([]int32{row}, 1000))
 			f, dst := compileExpr(b, `px * qty > 1 && sym startsWith "A"`), make([]int32, 0, rows.Len)
 			for b.Loop() {
-				if _, err := f.Ring1.Select(rows, batch.All(rows.Len), dst); err != nil {
+				if _, err := f.Ring1.Select(rows, batch.All(rows.Len), dst, nil); err != nil {
 					b.Fatal(err)
 				}
 			}

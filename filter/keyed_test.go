@@ -41,7 +41,7 @@ func TestEqualValuesMatchHoweverTheyAreWritten(t *testing.T) {
 			ix := NewIndex(schema)
 			g := ix.Add(f)
 			indexed := match(ix, new(Scratch), rows)[g]
-			if plain, err := f.Select(rows); err != nil || !slices.Equal(indexed, want) || !slices.Equal(plain, want) {
+			if plain, err := f.Select(rows, nil); err != nil || !slices.Equal(indexed, want) || !slices.Equal(plain, want) {
 				t.Errorf("%s, %s: got %v and %v, %v, want %v", c.id, sql, indexed, plain, err, want)
 			}
 		}

@@ -144,9 +144,9 @@ func (s subscriber) check(t *testing.T, rows *batch.Batch, got []int32) {
 	t.Helper()
 	var failure error
 	if s.filter.Ring1 != nil {
-		got, failure = s.filter.Ring1.Select(rows, got, nil)
+		got, failure = s.filter.Ring1.Select(rows, got, nil, nil)
 	}
-	want, _ := s.whole.Select(rows, batch.All(rows.Len), nil)
+	want, _ := s.whole.Select(rows, batch.All(rows.Len), nil, nil)
 	if !slices.Equal(got, want) {
 		t.Errorf("%s: the rings select %v, want %v", s.sql, got, want)
 	}
@@ -158,7 +158,7 @@ func (s subscriber) check(t *testing.T, rows *batch.Batch, got []int32) {
 			}
 		}
 	}
-	if direct, err := s.filter.Select(rows); !slices.Equal(direct, want) || fmt.Sprint(err) != fmt.Sprint(failure) {
+	if direct, err := s.filter.Select(rows, nil); !slices.Equal(direct, want) || fmt.Sprint(err) != fmt.Sprint(failure) {
 		t.Errorf("%s: Select gives %v and %v, want %v and %v", s.sql, direct, err, want, failure)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/viewd-db/viewd/internal/batch"
+	"github.com/viewd-db/viewd/internal/quota"
+	"github.com/viewd-db/viewd/internal/scalar"
 )
 
 // cost is the record of a group whose filter or projection has lately been slow. It needs the gate.
@@ -26,7 +28,17 @@ const (
 	strikesToRefer           = 3
 	// firstChecked is the rows of a change's first piece. Each further piece has four times as many.
 	firstChecked = 4
+	// longestHold is how long the dispatcher works on one change for one group, which is then referred at once.
+	longestHold = 50 * time.Millisecond
 )
+
+// brake returns what gives the group's work up after some time, or nil if it has none to speak of.
+func (g *group) brake(limit time.Duration) scalar.Brake {
+	if g.filter.Ring1 == nil && !g.projection.computes() {
+		return nil
+	}
+	return quota.Time(limit)
+}
 
 // spend records a piece of work, and reports whether the group is now referred.
 func (g *group) spend(took time.Duration, rows int, now int64) bool {
@@ -55,8 +67,12 @@ func (d *Dispatcher) check(next *draft, c batch.Change, m *match, size int, now 
 	if next.referred = next.referred || g.cost != nil && now < g.cost.until; next.referred {
 		return
 	}
+	limit := min(longestHold, d.config.WorkLimit)
+	if g.feed.history.volatile {
+		limit = d.config.WorkLimit
+	}
 	var failure error
-	sels, start := m.sels, time.Now()
+	sels, start, brake := m.sels, time.Now(), g.brake(limit)
 	spend := func(rows int) {
 		before := start
 		start = time.Now()
@@ -68,7 +84,7 @@ func (d *Dispatcher) check(next *draft, c batch.Change, m *match, size int, now 
 			for left, n := m.sels[s], firstChecked; len(left) > 0; left, n = left[min(n, len(left)):], 4*n {
 				piece := left[:min(n, len(left))]
 				var err error
-				sels[s], err = rest.Select(rows, piece, sels[s])
+				sels[s], err = rest.Select(rows, piece, sels[s], brake)
 				failure = worst(failure, err)
 				if spend(len(piece)); next.referred {
 					return
@@ -77,7 +93,7 @@ func (d *Dispatcher) check(next *draft, c batch.Change, m *match, size int, now 
 		}
 	}
 	if rows := len(sels[oldSide]) + len(sels[newSide]); rows > 0 && g.projection.computes() {
-		failure = worst(failure, g.projection.add(&next.commit, c, sels[oldSide], sels[newSide], size))
+		failure = worst(failure, g.projection.add(&next.commit, c, sels[oldSide], sels[newSide], size, brake))
 		spend(rows)
 	} else if rows > 0 {
 		d.addPicked(next, c, sels[oldSide], sels[newSide], size)

@@ -33,7 +33,7 @@ func TestOnlyAFilterThatKeepsBeingSlowIsReferred(t *testing.T) {
 
 func TestReferredMembersShareTheirWork(t *testing.T) {
 	feed, _ := newStream(t)
-	g, w := &group{filter: &filter.Filter{}, projection: feed.whole}, &worked{}
+	g, w := &group{feed: feed, filter: &filter.Filter{}, projection: feed.whole}, &worked{}
 	for seq := range uint64(300) {
 		e := &entry{seq: seq, changes: inserts(make([]int, 4000)...)}
 		first, _ := w.commitOf(g, e)

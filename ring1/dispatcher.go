@@ -47,6 +47,8 @@ type DispatcherConfig struct {
 	// WorkBudget is how far one filter may overspend its allowance for each row. The default is 2 ms.
 	// If it is negative, every Ring 1 predicate is left to its subscribers.
 	WorkBudget time.Duration
+	// WorkLimit is how long a filter and its projection may take on one batch before their subscribers are ended. The default is 5 s.
+	WorkLimit time.Duration
 	// Epoch tells this run of seqs from any other, in the handles, until SetEpoch. The default is random.
 	Epoch string
 	// Clock gives the commits' time. The default is time.Now.
@@ -112,6 +114,7 @@ func NewDispatcher(pool *ring0.Pool, config DispatcherConfig) *Dispatcher {
 	config.PinnedBytes = max(cmp.Or(config.PinnedBytes, 256<<20), config.HistoryBytes)
 	config.HistoryAge = cmp.Or(config.HistoryAge, 5*time.Minute)
 	config.Sink = cmp.Or[ring0.EventSink](config.Sink, ring0.NoopEventSink{})
+	config.WorkLimit = cmp.Or(config.WorkLimit, 5*time.Second)
 	config.WorkBudget = cmp.Or(config.WorkBudget, 2*time.Millisecond)
 	if config.Clock == nil {
 		config.Clock = time.Now

@@ -3,7 +3,6 @@ package ring1
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
@@ -58,6 +57,6 @@ func (next *draft) fail(err error, now int64) {
 			outbox.Close(errAbandoned(err))
 		}
 	default:
-		next.referred, g.cost = true, &cost{until: now + time.Second.Microseconds(), worked: &worked{}}
+		next.referred, g.cost = true, &cost{until: now + (100 * longestHold).Microseconds(), worked: &worked{}}
 	}
 }

@@ -95,10 +95,12 @@ func (f *Feed) unlink(g *group) {
 // commitOf does for an entry of the history what the two rings do for a commit, and copies the rows out.
 // It needs no lock. A row that fails is left out, and the first such failure is returned.
 func (g *group) commitOf(e *entry) (c commit, err error) {
+	limit := g.feed.dispatcher.config.WorkLimit
 	for _, change := range e.changes {
-		old, errOld := g.filter.Select(change.Old)
-		fresh, errNew := g.filter.Select(change.New)
-		err = worst(err, errOld, errNew, g.projection.add(&c, change, old, fresh, 0))
+		brake := g.brake(limit)
+		old, errOld := g.filter.Select(change.Old, brake)
+		fresh, errNew := g.filter.Select(change.New, brake)
+		err = worst(err, errOld, errNew, g.projection.add(&c, change, old, fresh, 0, brake))
 	}
 	if c.stamp(e.seq, e.seq, datetime.ToTime(e.timestamp)); c.rows > 0 {
 		c = c.compacted(&g.projection.shape.Schema)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/viewd-db/viewd/internal/batch"
+	"github.com/viewd-db/viewd/internal/quota"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 	"github.com/viewd-db/viewd/internal/state"
 )
@@ -175,15 +176,16 @@ func (o *Outbox) difference(m *move) (commit, bool) {
 			if err != nil {
 				return commit{}, false
 			}
-			sel, errFilter := s.own.filter.Select(part)
+			brake := quota.Time(o.dispatcher.config.WorkLimit)
+			sel, errFilter := s.own.filter.Select(part, brake)
 			if overlap && len(sel) > 0 {
-				shared, err := s.other.filter.Select(part)
+				shared, err := s.other.filter.Select(part, brake)
 				if !o.survives(err, false) {
 					return commit{}, false
 				}
 				sel = batch.Without(nil, sel, shared)
 			}
-			if part, err = s.own.projection.rows(part, sel); !o.survives(worst(errFilter, err), s.weight > 0) {
+			if part, err = s.own.projection.rows(part, sel, brake); !o.survives(worst(errFilter, err), s.weight > 0) {
 				return commit{}, false
 			}
 			if part != nil {

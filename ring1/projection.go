@@ -79,7 +79,7 @@ func withSame(c batch.Change) pickedChange {
 
 // add appends the events for the selected rows of each side of a change.
 // A row that can't be computed is left out, and the first such failure is returned.
-func (p *Projection) add(to *commit, c batch.Change, old, fresh []int32, size int) error {
+func (p *Projection) add(to *commit, c batch.Change, old, fresh []int32, size int, brake scalar.Brake) error {
 	switch {
 	case len(old)+len(fresh) == 0:
 		return nil
@@ -87,31 +87,31 @@ func (p *Projection) add(to *commit, c batch.Change, old, fresh []int32, size in
 		to.add(&p.shape.Schema, p.pick(c), old, fresh, size)
 		return nil
 	case p.absent != nil:
-		return p.addComputed(to, c, old, fresh, size)
+		return p.addComputed(to, c, old, fresh, size, brake)
 	}
 	deleted, updated, inserted := batch.Meet(old, fresh, nil, nil, nil)
 	return worst(
-		p.addComputed(to, c, deleted, nil, size),
-		p.addComputed(to, c, updated, updated, size),
-		p.addComputed(to, c, nil, inserted, size),
+		p.addComputed(to, c, deleted, nil, size, brake),
+		p.addComputed(to, c, updated, updated, size, brake),
+		p.addComputed(to, c, nil, inserted, size, brake),
 	)
 }
 
 // addComputed is add for selections that pair up by position, unless one is empty.
-func (p *Projection) addComputed(to *commit, c batch.Change, old, fresh []int32, size int) error {
+func (p *Projection) addComputed(to *commit, c batch.Change, old, fresh []int32, size int, brake scalar.Brake) error {
 	if len(old)+len(fresh) == 0 {
 		return nil
 	}
 	var errOld, errNew error
-	c.Old, old, errOld = p.compute(c.Old, old)
-	c.New, fresh, errNew = p.compute(c.New, fresh)
+	c.Old, old, errOld = p.compute(c.Old, old, brake)
+	c.New, fresh, errNew = p.compute(c.New, fresh, brake)
 	// A computed column may share the memory of the one that it reads.
 	to.add(&p.shape.Schema, withSame(c), old, fresh, size+c.Size())
 	return worst(errOld, errNew)
 }
 
 // compute returns a row for each selected one, and the selection of those that did not fail.
-func (p *Projection) compute(rows *batch.Batch, sel []int32) (out *batch.Batch, ok []int32, err error) {
+func (p *Projection) compute(rows *batch.Batch, sel []int32, brake scalar.Brake) (out *batch.Batch, ok []int32, err error) {
 	defer sqlerr.Abandon(&err)
 	if len(sel) == 0 && p.absent != nil {
 		return p.absent, batch.All(1), nil
@@ -123,7 +123,7 @@ func (p *Projection) compute(rows *batch.Batch, sel []int32) (out *batch.Batch, 
 	var made memory.Tally
 	for c, e := range p.exprs {
 		var failures []scalar.Failure
-		columns[c], failures = e.Eval(rows, sel)
+		columns[c], failures = e.Eval(rows, sel, brake)
 		made.Add(len(columns[c].Data))
 		for _, f := range failures {
 			at, _ := slices.BinarySearch(sel, f.Row)
@@ -138,14 +138,14 @@ func (p *Projection) compute(rows *batch.Batch, sel []int32) (out *batch.Batch, 
 }
 
 // rows projects the selected rows of a snapshot, into a batch that keeps no others alive. It is nil if there are none.
-func (p *Projection) rows(from *batch.Batch, sel []int32) (*batch.Batch, error) {
+func (p *Projection) rows(from *batch.Batch, sel []int32, brake scalar.Brake) (*batch.Batch, error) {
 	switch {
 	case len(sel) == 0:
 		return nil, nil
 	case !p.computes():
 		return p.pick(batch.Change{New: from}).New.Select(sel), nil
 	}
-	out, ok, err := p.compute(from, sel)
+	out, ok, err := p.compute(from, sel, brake)
 	if out == nil {
 		return nil, err
 	}

@@ -39,8 +39,9 @@ func (o *Outbox) readSnapshot() {
 		if s, part, done = o.readPart(); s == nil {
 			return // cancelled, or started again
 		}
-		sel, errFilter := o.group.filter.Select(part)
-		part, err := p.rows(part, sel)
+		brake := o.group.brake(o.dispatcher.config.WorkLimit)
+		sel, errFilter := o.group.filter.Select(part, brake)
+		part, err := p.rows(part, sel, brake)
 		if !o.survives(worst(errFilter, err), true) {
 			return
 		}

@@ -65,7 +65,7 @@ func (r *tallyRig) adder(rows []tallyRow) func(weight int64) {
 	}
 	given, inputs, all := batch.FromValues(r.columns, values...), &batch.Batch{Len: len(rows)}, batch.All(len(rows))
 	for _, e := range r.call.inputs {
-		v, failures := e.Eval(given, all)
+		v, failures := e.Eval(given, all, nil)
 		if len(failures) > 0 {
 			r.t.Fatal(failures[0].Err)
 		}

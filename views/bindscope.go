@@ -137,7 +137,7 @@ type clause struct {
 }
 
 func (c *clause) binder() *scalar.Scope {
-	return &scalar.Scope{Params: c.env.Params, Now: c.env.Now, Claims: c.env.Claims, ClockMoves: true, Intercept: c.intercept}
+	return &scalar.Scope{Params: c.env.Params, Now: c.env.Now, Claims: c.env.Claims, Brake: c.env.Brake, ClockMoves: true, Intercept: c.intercept}
 }
 
 // condition binds WHERE, ON or HAVING, which may be nil.

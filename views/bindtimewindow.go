@@ -93,7 +93,7 @@ func (p *planner) windowLength(w *syntax.TimeWindow, written syntax.Expr) (int64
 	if contains(func(e syntax.Expr) bool { _, ok := e.(*syntax.ColumnRef); return ok || syntax.IsSubquery(e) }, written) {
 		return 0, refuse(sqlerr.InvalidParameterValue, "be a constant")
 	}
-	e, err := (&scalar.Scope{Params: p.env.Params}).Bind(written)
+	e, err := (&scalar.Scope{Params: p.env.Params, Brake: p.env.Brake}).Bind(written)
 	if err == nil && e.Type.ID == types.Unknown {
 		e, err = scalar.Convert(e, types.Interval.Type())
 	}

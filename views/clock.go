@@ -83,11 +83,11 @@ func (o *clockOperator) step(s *step) (out []batch.Change) {
 	s.run.Run("clock", 1, func(int) {
 		out = make([]batch.Change, len(in))
 		for i, c := range in {
-			out[i].Old = o.take(c.Old, -1)
+			out[i].Old = o.take(c.Old, -1, s.interrupt)
 		}
 		out = o.moveTo(s.now, out)
 		for i, c := range in {
-			out[i].New = o.take(c.New, 1)
+			out[i].New = o.take(c.New, 1, s.interrupt)
 		}
 		o.findDue(s.now)
 	})
@@ -96,11 +96,11 @@ func (o *clockOperator) step(s *step) (out []batch.Change) {
 
 // take returns rows, which may be nil, with their results, and adds or removes those that wait.
 // A row whose value fails has none; the expression that reads the result reports that.
-func (o *clockOperator) take(rows *batch.Batch, weight int64) *batch.Batch {
+func (o *clockOperator) take(rows *batch.Batch, weight int64, brake scalar.Brake) *batch.Batch {
 	if rows == nil {
 		return nil
 	}
-	values, _ := o.test.Args[0].Eval(rows, batch.All(rows.Len))
+	values, _ := o.test.Args[0].Eval(rows, batch.All(rows.Len), brake)
 	results := batch.NewVector(o.test.Type, rows.Len)
 	for row, value := range values.Ints()[:rows.Len] {
 		if values.IsNull(row) {

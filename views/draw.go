@@ -13,7 +13,7 @@ import (
 
 // draw binds a volatile call.
 func (c *clause) draw(call *syntax.Call) (*scalar.Expr, error) {
-	e, err := (&scalar.Scope{Params: c.env.Params, Now: c.env.Now, Claims: c.env.Claims}).Bind(call)
+	e, err := (&scalar.Scope{Params: c.env.Params, Now: c.env.Now, Claims: c.env.Claims, Brake: c.env.Brake}).Bind(call)
 	if err != nil {
 		return nil, err
 	}

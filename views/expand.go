@@ -71,7 +71,7 @@ func (o *expandOperator) expandRows(out []batch.Change, s *step, rows *batch.Bat
 	}
 	for ; row < rows.Len && !s.isOverdrawn(); row++ {
 		number = 0
-		if err := o.call.Expand(args, row, emit); err != nil {
+		if err := o.call.Expand(args, row, s.interrupt, emit); err != nil {
 			failures = append(failures, scalar.Failure{Row: int32(row), Err: sqlerr.From(err)})
 		}
 	}

@@ -38,8 +38,8 @@ func (o *filterOperator) keep(s *step, rows *batch.Batch, weight int64) []int32 
 	if rows == nil {
 		return nil
 	}
-	sel, failures := o.condition.Select(rows, batch.All(rows.Len), make([]int32, 0, rows.Len))
-	return s.report(o.shape(), withoutRuledOut(failures, rows, o.searched), o.Schema, rows, sel, weight)
+	sel, failures := o.condition.Select(rows, batch.All(rows.Len), make([]int32, 0, rows.Len), s.interrupt)
+	return s.report(o.shape(), s.withoutRuledOut(failures, rows, o.searched), o.Schema, rows, sel, weight)
 }
 
 // neverHolds reports whether a condition is the constant false or NULL.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/viewd-db/viewd/internal/batch"
+	"github.com/viewd-db/viewd/internal/scalar"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 	"github.com/viewd-db/viewd/internal/state"
 )
@@ -23,6 +24,8 @@ type Flow struct {
 	Timer func() int64
 	// Brake, if set, is asked now and then whether a step may go on, given what it has Made so far. It may be asked on any reactor.
 	Brake func(made int) error
+	// Interrupt, if set, is asked far more often, while expressions are evaluated. It too may be asked on any reactor.
+	Interrupt scalar.Brake
 
 	root    *metered
 	net     bool
@@ -47,9 +50,16 @@ type Output struct {
 // Start returns a flow over empty inputs, with its state in the given number of partitions.
 // Its first step also gives the rows that the result has when the inputs are empty.
 func (p *Plan) Start(parts int) *Flow {
-	b := newBuilder(parts)
-	root := &metered{operator: p.root.start(b)}
-	return &Flow{root: root, net: p.root.shape().net, sides: b.sides, clocks: b.clocks, catches: b.catches}
+	f, b := &Flow{net: p.root.shape().net}, newBuilder(parts)
+	b.interrupt = func() error {
+		if f.Interrupt == nil {
+			return nil
+		}
+		return f.Interrupt()
+	}
+	f.root = &metered{operator: p.root.start(b)}
+	f.sides, f.clocks, f.catches = b.sides, b.clocks, b.catches
+	return f
 }
 
 // Step takes the net change of each of the plan's Scans.
@@ -57,7 +67,7 @@ func (f *Flow) Step(run state.Runner, inputs [][]batch.Change) (out Output) {
 	defer sqlerr.Contain(&out.Err)
 	f.brake.Runner, f.brake.ask = run, f.Brake
 	f.brake.made.Store(0)
-	s := step{run: &f.brake, inputs: inputs, catches: f.catches, loading: f.Loading, now: f.Now, frontiers: f.Frontiers, timer: f.Timer}
+	s := step{run: &f.brake, interrupt: f.Interrupt, inputs: inputs, catches: f.catches, loading: f.Loading, now: f.Now, frontiers: f.Frontiers, timer: f.Timer}
 	changes := f.root.step(&s)
 	if f.awaits = s.awaits; s.isOverdrawn() {
 		return Output{Err: f.brake.failure.Load()}
@@ -113,6 +123,7 @@ type operator interface {
 
 type step struct {
 	run       *brake
+	interrupt scalar.Brake
 	inputs    [][]batch.Change
 	loading   bool
 	now       int64

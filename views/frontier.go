@@ -91,7 +91,7 @@ func (all frontiers) of(e *scalar.Expr) frontier {
 			return t
 		}
 		row := &batch.Batch{Len: 1, Cols: []batch.Vector{batch.Repeat(types.Value{Type: column.Type, Int: t}, 1)}}
-		if value, _ := e.Eval(row, batch.All(1)); !value.IsNull(0) {
+		if value, _ := e.Eval(row, batch.All(1), nil); !value.IsNull(0) {
 			return value.Ints()[0]
 		}
 		return state.NoFrontier

@@ -29,15 +29,15 @@ var (
 )
 
 // wrap makes an empty index follow the expiry, which may be nil.
-func (e *expiry) wrap(index state.JoinIndex) state.JoinIndex {
+func (e *expiry) wrap(index state.JoinIndex, brake scalar.Brake) state.JoinIndex {
 	if e == nil {
 		return index
 	}
-	return state.NewExpiring(index, e.deadlines)
+	return state.NewExpiring(index, func(rows *batch.Batch, sel []int32) []int64 { return e.deadlines(rows, sel, brake) })
 }
 
-func (e *expiry) deadlines(rows *batch.Batch, sel []int32) []int64 {
-	values, failures := e.deadline.Eval(rows, sel)
+func (e *expiry) deadlines(rows *batch.Batch, sel []int32, brake scalar.Brake) []int64 {
+	values, failures := e.deadline.Eval(rows, sel, brake)
 	if values.Valid == nil {
 		return values.Ints()[:len(sel)]
 	}

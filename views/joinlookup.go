@@ -129,8 +129,8 @@ func (o *lookupOperator) join(s *step, out []batch.Change, p *state.Piece, part 
 		}
 		pairs, sel := pairUp(0, taken, stored), batch.All(len(rows))
 		if s.charge(pairs); o.condition != nil {
-			passed, failures := o.condition.Select(pairs, sel, make([]int32, 0, len(sel)))
-			sel = s.report(o.shape(), withoutRuledOut(failures, pairs, o.searched), o.Schema, pairs, passed, 1)
+			passed, failures := o.condition.Select(pairs, sel, make([]int32, 0, len(sel)), s.interrupt)
+			sel = s.report(o.shape(), s.withoutRuledOut(failures, pairs, o.searched), o.Schema, pairs, passed, 1)
 		}
 		if len(sel) > 0 {
 			out = append(out, batch.Change{New: pairs.Select(sel)})

@@ -87,22 +87,22 @@ func (side *joinSide) searchBy(q inequality) {
 }
 
 // newIndex returns one partition of the side's rows.
-func (side joinSide) newIndex() state.JoinIndex {
+func (side joinSide) newIndex(brake scalar.Brake) state.JoinIndex {
 	shape := side.input.shape()
 	if len(side.ranges) == 0 {
 		return state.NewMultiIndex(shape.Schema.Types(), side.key, shape.AppendOnly)
 	}
 	ranges := make([]state.Range, len(side.ranges))
 	for i, q := range side.ranges {
-		ranges[i] = state.Range{Stored: boundOf(q.own), Probe: boundOf(q.other), Op: q.op, Type: q.own.Type}
+		ranges[i] = state.Range{Stored: boundOf(q.own, brake), Probe: boundOf(q.other, brake), Op: q.op, Type: q.own.Type}
 	}
 	return state.NewRangeIndex(shape.Schema.Types(), side.key, shape.AppendOnly, ranges)
 }
 
 // boundOf reports no failure: the row meets every other, and fails in the pairs whose condition gets that far.
-func boundOf(e *scalar.Expr) state.Bound {
+func boundOf(e *scalar.Expr, brake scalar.Brake) state.Bound {
 	return func(rows *batch.Batch, sel []int32) (_ batch.Vector, unknown batch.Bitmap) {
-		values, failures := e.Eval(rows, sel)
+		values, failures := e.Eval(rows, sel, brake)
 		if len(failures) > 0 {
 			unknown = batch.NewBitmap(len(sel), false)
 		}
@@ -132,7 +132,7 @@ func (f flow) filterPairs(conditions []*scalar.Expr, searched []inequality) flow
 
 // withoutRuledOut drops the failures of the pairs that an inequality rules out. Whether an index gives such
 // a pair depends on how many rows it holds at the time, so the fault might never be taken back.
-func withoutRuledOut(failures []scalar.Failure, pairs *batch.Batch, inequalities []*scalar.Expr) []scalar.Failure {
+func (s *step) withoutRuledOut(failures []scalar.Failure, pairs *batch.Batch, inequalities []*scalar.Expr) []scalar.Failure {
 	for _, e := range inequalities {
 		if len(failures) == 0 {
 			break
@@ -141,7 +141,7 @@ func withoutRuledOut(failures []scalar.Failure, pairs *batch.Batch, inequalities
 		for i, f := range failures {
 			failed[i] = f.Row
 		}
-		allowed, unknown := e.Select(pairs, failed, nil)
+		allowed, unknown := e.Select(pairs, failed, nil, s.interrupt)
 		for _, f := range unknown {
 			allowed = append(allowed, f.Row)
 		}

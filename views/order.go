@@ -42,7 +42,7 @@ func (p *planner) count(e syntax.Expr, clause, code string, absent int) (int, er
 	if e == nil {
 		return absent, nil
 	}
-	scope := scalar.Scope{Params: p.env.Params, Now: p.env.Now, Claims: p.env.Claims}
+	scope := scalar.Scope{Params: p.env.Params, Now: p.env.Now, Claims: p.env.Claims, Brake: p.env.Brake}
 	n, err := scope.AssignedValue(e, types.Column{Name: clause, Type: types.Bigint.Type()})
 	switch {
 	case err != nil && sqlerr.From(err).Code == sqlerr.UndefinedColumn:

@@ -63,7 +63,7 @@ func (n *rankedInput) changes(rows []rankedRow, weight int64) (changes []batch.C
 		}
 		b.Len = len(rows)
 		for _, e := range n.exprs {
-			v, _ := e.Eval(b, batch.All(b.Len))
+			v, _ := e.Eval(b, batch.All(b.Len), nil)
 			b.Cols = append(b.Cols, v)
 		}
 		changes = append(changes, batch.Weighted(b, weight))

@@ -29,6 +29,8 @@ type Env struct {
 	Now func() int64
 	// Claims is the caller's, and nil for a view that is nobody's.
 	Claims scalar.Claims
+	// Brake, if set, can give up the folding of constants.
+	Brake scalar.Brake
 	// Policy, if set, gives the condition that a relation's rows must meet before the query sees them, or nil.
 	// It is on the relation's own columns, and must not be able to fail.
 	Policy func(syntax.RelationName) *scalar.Expr
@@ -146,6 +148,8 @@ type builder struct {
 	sites   []*site
 	clocks  []*clockOperator
 	catches map[*flowShape]bool // the sites whose failures are caught
+
+	interrupt scalar.Brake // for the expressions that containers evaluate
 }
 
 func newBuilder(parts int) *builder {

@@ -100,7 +100,7 @@ func (o *projectOperator) compute(s *step, rows *batch.Batch, weight int64) (*ba
 	var made machine.Tally
 	for c, e := range o.exprs {
 		var more []scalar.Failure
-		out.Cols[c], more = e.Eval(rows, all)
+		out.Cols[c], more = e.Eval(rows, all, s.interrupt)
 		made.Add(len(out.Cols[c].Data))
 		failures = mergeFailures(failures, more)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/viewd-db/viewd/internal/batch"
+	"github.com/viewd-db/viewd/internal/scalar"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 	"github.com/viewd-db/viewd/internal/state"
 )
@@ -17,6 +18,8 @@ type Limits struct {
 	ResultBytes int
 	// Check is asked now and then whether to go on, given what the present step has made, and what the query holds besides.
 	Check func(made int, held func() int) error
+	// Interrupt is the flow's.
+	Interrupt scalar.Brake
 }
 
 // ErrFanOut is the error for a step that makes more than a limit.
@@ -44,7 +47,7 @@ func (p *Plan) Analyze(rows func(scan int) iter.Seq2[*batch.Batch, error], limit
 
 func (p *Plan) query(flow *Flow, rows func(scan int) iter.Seq2[*batch.Batch, error], limits Limits) (*batch.Batch, error) {
 	r := result{plan: p, flow: flow, faults: Faults{}, limits: limits}
-	r.flow.Brake, r.flow.Loading = r.brake, true
+	r.flow.Brake, r.flow.Interrupt, r.flow.Loading = r.brake, limits.Interrupt, true
 	if !p.Shape.AppendOnly {
 		r.sum = state.NewBag(p.root.shape().Schema.Types())
 	}

@@ -126,7 +126,7 @@ func (o *clockOperator) memory() memory {
 		name: "waiting", columns: o.input.shape().Schema.Types(), numbers: []*int64{&o.passed}, freeze: o.waiting.Freeze,
 		fill: func(s *step, all iter.Seq[*batch.Batch]) error {
 			for rows := range all {
-				o.take(rows, 1)
+				o.take(rows, 1, nil)
 			}
 			o.findDue(s.now)
 			return nil

@@ -26,11 +26,16 @@ func cannot(what string) error { return sqlerr.New(sqlerr.InvalidParameterValue,
 
 // Delete removes the members of an Object that have the names, or those strings from an Array.
 func (v Value) Delete(names ...string) (Value, error) {
+	names = slices.Sorted(slices.Values(names))
+	listed := func(name string) bool {
+		_, found := slices.BinarySearch(names, name)
+		return found
+	}
 	switch v.Kind() {
 	case Object:
-		return NewObject(slices.DeleteFunc(v.appendMembers(nil), func(m Member) bool { return slices.Contains(names, m.Name) })), nil
+		return NewObject(slices.DeleteFunc(v.appendMembers(nil), func(m Member) bool { return listed(m.Name) })), nil
 	case Array:
-		named := func(e Value) bool { return slices.ContainsFunc(names, e.isString) }
+		named := func(e Value) bool { return e.Kind() == String && listed(e.Text()) }
 		return NewArray(slices.DeleteFunc(slices.Collect(v.Elements()), named)), nil
 	default:
 		return v, cannot("delete from scalar")

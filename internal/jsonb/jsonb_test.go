@@ -193,7 +193,7 @@ func checkRoundTrip(t rapid.TB, text, value string) {
 		t.Fatalf("%s prints as %s, which reads as something else", text, printed)
 	case compareTrees(decode(t, text), decode(t, printed)) != 0:
 		t.Fatalf("%s prints as %s, which means something else", text, printed)
-	case rebuild(v).Pack() != value || !v.Contains(v):
+	case rebuild(v).Pack() != value || !v.Contains(v, func() {}):
 		t.Fatalf("%s is not the sum of its parts", text)
 	}
 }

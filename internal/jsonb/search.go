@@ -87,34 +87,35 @@ func (v Value) asElements() iter.Seq[Value] {
 	return func(yield func(Value) bool) { yield(v) }
 }
 
-// Contains is the operator @>. It may compare each array or object in an array of part with each in v's.
-func (v Value) Contains(part Value) bool {
+// Contains is the operator @>. It may compare each array or object in an array of part with each in v's,
+// and calls pace before each such comparison.
+func (v Value) Contains(part Value, pace func()) bool {
 	if v.Kind() == Array && part.IsScalar() { // only at the top
 		return slices.ContainsFunc(slices.Collect(v.Elements()), func(e Value) bool { return e.key == part.key })
 	}
-	return v.contains(part)
+	return v.contains(part, pace)
 }
 
-func (v Value) contains(part Value) bool {
+func (v Value) contains(part Value, pace func()) bool {
 	switch {
 	case part.IsScalar() || v.Kind() != part.Kind():
 		return v.key == part.key
 	case v.Kind() == Object:
-		return v.containsMembers(part)
+		return v.containsMembers(part, pace)
 	default:
-		return v.containsElements(part)
+		return v.containsElements(part, pace)
 	}
 }
 
 // containsMembers walks the two objects together.
-func (v Value) containsMembers(part Value) bool {
+func (v Value) containsMembers(part Value, pace func()) bool {
 	c := cursor(v)
 	left := c.enter()
 	for name, wanted := range part.Members() {
 		for ; left > 0 && c.name() != name; left-- {
 			c.skip()
 		}
-		if left == 0 || !c.value().contains(wanted) {
+		if left == 0 || !c.value().contains(wanted, pace) {
 			return false
 		}
 		left--
@@ -122,7 +123,7 @@ func (v Value) containsMembers(part Value) bool {
 	return true
 }
 
-func (v Value) containsElements(part Value) bool {
+func (v Value) containsElements(part Value, pace func()) bool {
 	var scalars []string
 	var others []Value
 	for e := range v.Elements() {
@@ -138,7 +139,10 @@ func (v Value) containsElements(part Value) bool {
 		if wanted.IsScalar() {
 			_, found = slices.BinarySearch(scalars, wanted.key)
 		} else {
-			found = slices.ContainsFunc(others, func(e Value) bool { return e.contains(wanted) })
+			found = slices.ContainsFunc(others, func(e Value) bool {
+				pace()
+				return e.contains(wanted, pace)
+			})
 		}
 		if !found {
 			return false

@@ -1,4 +1,4 @@
-// Package quota bounds the memory that many holders use between them.
+// Package quota bounds what many holders use between them, and the time that one piece of work takes.
 package quota
 
 import "sync/atomic"

@@ -64,9 +64,9 @@ var arrayFunctions = []entry{
 		takes(tText, tText).gives(tTexts, rowwise(stringToArray)).nonStrict(),
 		takes(tText, tText, tText).gives(tTexts, rowwise(stringToArray)).nonStrict()),
 	define("regexp_split_to_array", "Splits at the matches of a regular expression, given a pattern and flags.",
-		takes(tText, tText, tText).optional(1, tTexts, prepared(compileSingle, regexpSplitToArray, 1, 2))...),
+		takes(tText, tText, tText).optional(1, tTexts, searching(compileSingle, regexpSplitToArray, 1, 2))...),
 	define("regexp_match", "The groups of the first match, or all of it if the pattern has none; NULL if there is no match.",
-		takes(tText, tText, tText).optional(1, tTexts, prepared(compileSingle, regexpMatch, 1, 2))...),
+		takes(tText, tText, tText).optional(1, tTexts, searching(compileSingle, regexpMatch, 1, 2))...),
 }
 
 // elementsOf yields the elements of an array, and none for a NULL.

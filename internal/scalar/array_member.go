@@ -34,7 +34,7 @@ func putDistinct(x *expansion, convert *Expr) error {
 				rows.Cols[0].AppendValue(v)
 			}
 			rows.Len = len(chunk)
-			converted, failures := convert.Eval(rows, batch.All(rows.Len))
+			converted, failures := convert.Eval(rows, batch.All(rows.Len), x.brake)
 			if len(failures) > 0 {
 				return failures[0].Err
 			}

@@ -18,7 +18,7 @@ func (b *binder) quantified(e *syntax.Quantified) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	test, err := operate(e.Op, NewColumn(0, left.Type), NewColumn(1, array.Type.Elem()), pos)
+	test, err := b.operate(e.Op, NewColumn(0, left.Type), NewColumn(1, array.Type.Elem()), pos)
 	switch {
 	case err != nil:
 		return nil, err
@@ -33,7 +33,9 @@ func (b *binder) quantified(e *syntax.Quantified) (*Expr, error) {
 	if e.All {
 		fn.name = "all" + e.Op
 	}
-	return callAs(boolean, fn, pos, left, array), nil
+	call := newCall(fn, left, array)
+	call.Type = boolean
+	return foldUnder(b.Brake, call, pos), nil
 }
 
 // typeQuantified gives a literal on either side the type that the operator would give it beside an element.
@@ -87,7 +89,7 @@ func quantify(c *call, test *Expr, all bool) {
 	}
 	finish := func() {
 		pairs.Len = len(owners)
-		verdicts, failures := test.Eval(pairs, batch.All(pairs.Len))
+		verdicts, failures := test.Eval(pairs, batch.All(pairs.Len), c.brake)
 		for pair, i := range owners {
 			var err *sqlerr.Error
 			if len(failures) > 0 && int(failures[0].Row) == pair {

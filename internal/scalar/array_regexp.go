@@ -54,11 +54,11 @@ func regexpSplitToTable(x *expansion) error {
 	if len(x.args) > 2 {
 		flags = x.args[2].Text
 	}
-	p, err := prepareOnce(&call{memo: x.memo}, compileSingle, x.args[1].Text, flags)
+	p, err := prepareOnce(&call{memo: x.memo, brake: x.brake}, compileSingle, x.args[1].Text, flags)
 	if err != nil {
 		return err
 	}
-	parts, err := splitAtMatches(p, x.args[0].Text)
+	parts, err := splitAtMatches(p.under(x.brake), x.args[0].Text)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func TestQuantifiersOverManyRows(t *testing.T) {
 	}
 	b := batch.FromValues([]types.Type{tInt.Type(), tInts.Type()}, rows...)
 	for _, sql := range []string{"n = ANY (list)", "NOT (n <> ALL (list))"} {
-		got, failures := bindQuantified(t, sql).Eval(b, batch.All(b.Len))
+		got, failures := bindQuantified(t, sql).Eval(b, batch.All(b.Len), nil)
 		for i := range want {
 			if failures != nil || got.Value(i).String() != want[i] {
 				t.Fatalf("%s on %v: got %v, want %s; failures: %v", sql, rows[i], got.Value(i), want[i], failures)

@@ -40,6 +40,9 @@ func (b *binder) bind(e syntax.Expr) (*Expr, error) {
 		b.constant += len(bound.Value.Text)
 		err = memory.Check(constantCopies*b.constant, "the constants of the statement")
 	}
+	if err == nil && b.Brake != nil {
+		err = b.Brake()
+	}
 	return bound, err
 }
 
@@ -187,7 +190,10 @@ func firstFailed(list ...*Expr) *Expr {
 }
 
 // fold simplifies a new node that always evaluates all its arguments. A failure is placed at pos.
-func fold(e *Expr, pos int) *Expr {
+func fold(e *Expr, pos int) *Expr { return foldUnder(nil, e, pos) }
+
+// foldUnder is fold for a node that may take longer than a pass over its arguments.
+func foldUnder(brake Brake, e *Expr, pos int) *Expr {
 	if f := firstFailed(e.Args...); f != nil {
 		return failed(e.Type, f.err, pos)
 	}
@@ -201,7 +207,7 @@ func fold(e *Expr, pos int) *Expr {
 	case !constant || e.Op == opCall && e.fn.varies:
 		return e
 	}
-	value, err := e.compute()
+	value, err := e.compute(brake)
 	if err != nil {
 		return failed(e.Type, sqlerr.From(err), pos)
 	}
@@ -209,9 +215,9 @@ func fold(e *Expr, pos int) *Expr {
 }
 
 // compute evaluates a node that reads no column. Nothing around a binder contains an evaluation that is given up.
-func (e *Expr) compute() (_ types.Value, err error) {
+func (e *Expr) compute(brake Brake) (_ types.Value, err error) {
 	defer sqlerr.Contain(&err)
-	v, failures := e.Eval(&batch.Batch{Len: 1}, batch.All(1))
+	v, failures := e.Eval(&batch.Batch{Len: 1}, batch.All(1), brake)
 	if failures != nil {
 		return types.Value{}, failures[0].Err
 	}
@@ -261,7 +267,7 @@ func (b *binder) unary(e *syntax.Unary) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return apply(e.Op, e.Position(), args...)
+	return b.apply(e.Op, e.Position(), args...)
 }
 
 func (b *binder) binary(e *syntax.Binary) (*Expr, error) {
@@ -272,15 +278,15 @@ func (b *binder) binary(e *syntax.Binary) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return operate(e.Op, args[0], args[1], e.Position())
+	return b.operate(e.Op, args[0], args[1], e.Position())
 }
 
 // operate applies an infix operator, which may be a comparison.
-func operate(symbol string, left, right *Expr, pos int) (*Expr, error) {
+func (b *binder) operate(symbol string, left, right *Expr, pos int) (*Expr, error) {
 	if op, ok := comparisons[symbol]; ok {
 		return compare(op, left, right, pos)
 	}
-	return apply(symbol, pos, left, right)
+	return b.apply(symbol, pos, left, right)
 }
 
 func (b *binder) like(e *syntax.Like) (*Expr, error) {
@@ -293,7 +299,7 @@ func (b *binder) like(e *syntax.Like) (*Expr, error) {
 		if err != nil {
 			return nil, err
 		}
-		if args[1], err = apply("like_escape", e.Position(), args[1], escape); err != nil {
+		if args[1], err = b.apply("like_escape", e.Position(), args[1], escape); err != nil {
 			return nil, err
 		}
 	}
@@ -301,6 +307,6 @@ func (b *binder) like(e *syntax.Like) (*Expr, error) {
 	if e.Fold {
 		operator = "~~*"
 	}
-	match, err := apply(operator, e.Position(), args...)
+	match, err := b.apply(operator, e.Position(), args...)
 	return notIf(e.Not, match, err)
 }

@@ -55,9 +55,9 @@ func (b *binder) call(e *syntax.Call) (*Expr, error) {
 		if err != nil {
 			return nil, err
 		}
-		return apply(e.Name, pos, today, args[0])
+		return b.apply(e.Name, pos, today, args[0])
 	}
-	return apply(e.Name, pos, args...)
+	return b.apply(e.Name, pos, args...)
 }
 
 // checkPlainCall refuses the calls that can't be computed from one row alone.

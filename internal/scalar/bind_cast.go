@@ -58,5 +58,5 @@ func (b *binder) castToFields(e *syntax.Cast, fields string) (*Expr, error) {
 	if operand, err = castTo(operand, tInterval.Type(), pos); err != nil || last == "second" {
 		return operand, err
 	}
-	return apply("date_trunc", pos, NewConst(types.Value{Text: last}), operand)
+	return b.apply("date_trunc", pos, NewConst(types.Value{Text: last}), operand)
 }

@@ -277,7 +277,7 @@ func TestLongLists(t *testing.T) {
 		b.Cols[0].AppendInt(x)
 		b.Len++
 	}
-	got, _ := mustBind(t, s, "x + 0 IN ("+list.String()+"0)").Select(b, batch.All(b.Len), nil)
+	got, _ := mustBind(t, s, "x + 0 IN ("+list.String()+"0)").Select(b, batch.All(b.Len), nil, nil)
 	if !slices.Equal(got, []int32{1, 3, 5}) {
 		t.Error(got)
 	}

@@ -166,7 +166,7 @@ func castElements(name string, each *Expr) *function {
 		for element := range types.Elements(args[0].Type, args[0].Text) {
 			column.AppendValue(element)
 		}
-		v, failures := each.Eval(&batch.Batch{Len: column.Len, Cols: []batch.Vector{column}}, batch.All(column.Len))
+		v, failures := each.Eval(&batch.Batch{Len: column.Len, Cols: []batch.Vector{column}}, batch.All(column.Len), nil)
 		if failures != nil {
 			return types.Value{}, failures[0].Err
 		}

@@ -24,7 +24,7 @@ func (b *binder) claim(e *syntax.Call, args []*Expr) (*Expr, error) {
 	case e.Name == "claims" && len(args) == 0:
 		return NewConst(b.Claims("")), nil
 	case e.Name == "claim" && len(args) == 1 && (isString(args[0].Type.ID) || args[0].Type.ID == types.Unknown):
-		return apply("->>", pos, NewConst(b.Claims(args[0].Value.Text)), args[0])
+		return b.apply("->>", pos, NewConst(b.Claims(args[0].Value.Text)), args[0])
 	default:
 		return nil, noMatch(e.Name, args).At(pos)
 	}
@@ -79,7 +79,7 @@ func AnyOf(conditions ...*Expr) *Expr {
 
 // quiet evaluates an opQuiet.
 func (ev *evaluator) quiet(e *Expr, sel []int32) batch.Vector {
-	passed, _ := e.Args[0].Select(ev.batch, sel, nil)
+	passed, _ := e.Args[0].Select(ev.batch, sel, nil, ev.brake)
 	out := batch.NewVector(boolean, len(sel))
 	for i, row := range sel {
 		_, found := slices.BinarySearch(passed, row)

@@ -101,7 +101,7 @@ func isMidnight(e *Expr) bool {
 
 func (b *Bound) eval(now int64) (batch.Vector, []Failure) {
 	clock := batch.Repeat(types.Value{Type: tTimestamptz.Type(), Int: now}, 1)
-	return b.expr.Eval(&batch.Batch{Len: 1, Cols: []batch.Vector{clock}}, batch.All(1))
+	return b.expr.Eval(&batch.Batch{Len: 1, Cols: []batch.Vector{clock}}, batch.All(1), nil)
 }
 
 // At returns the bound at a time.

@@ -21,8 +21,8 @@ type Failure struct {
 // The result may share memory with b, and must not be changed.
 //
 // A row that fails is NULL, and is listed once, with its first error. Failures ascend by row.
-func (e *Expr) Eval(b *batch.Batch, sel []int32) (batch.Vector, []Failure) {
-	ev := evaluator{batch: b}
+func (e *Expr) Eval(b *batch.Batch, sel []int32, brake Brake) (batch.Vector, []Failure) {
+	ev := evaluator{batch: b, brake: brake}
 	v := ev.eval(e, sel)
 	failures := ev.failures()
 	if failures != nil {
@@ -52,8 +52,8 @@ func allSet(b batch.Bitmap, n int) bool {
 //
 // As in PostgreSQL's WHERE, a row that is NULL for one conjunct does not go on to the next, where
 // Eval would take it. So selecting by e is the same as selecting by each of its Conjuncts in turn.
-func (e *Expr) Select(b *batch.Batch, sel, dst []int32) ([]int32, []Failure) {
-	ev := evaluator{batch: b}
+func (e *Expr) Select(b *batch.Batch, sel, dst []int32, brake Brake) ([]int32, []Failure) {
+	ev := evaluator{batch: b, brake: brake}
 	start := len(dst)
 	if e.Op != OpAnd {
 		dst = ev.keep(e, sel, dst)
@@ -76,6 +76,7 @@ func (e *Expr) Select(b *batch.Batch, sel, dst []int32) ([]int32, []Failure) {
 // which need know nothing of it, and whatever comes of it is thrown away at the end.
 type evaluator struct {
 	batch *batch.Batch
+	brake Brake
 	errs  map[int32]*sqlerr.Error // the first error of each row
 	drawn drawnValues
 	made  memory.Tally
@@ -105,6 +106,7 @@ func (ev *evaluator) failures() []Failure {
 // keep appends the rows of sel on which e is true. dst may be sel[:0].
 func (ev *evaluator) keep(e *Expr, sel, dst []int32) []int32 {
 	if e.Op == OpCompare && e.Args[0].Op == OpColumn && e.Args[1].Op == OpConst && !e.Args[1].Value.Null {
+		ev.brake.Check()
 		return keepCompared(e.Compare, &ev.batch.Cols[e.Args[0].Column], &e.Args[1].Value, sel, dst)
 	}
 	v := ev.eval(e, sel)
@@ -115,6 +117,9 @@ func (ev *evaluator) keep(e *Expr, sel, dst []int32) []int32 {
 func (ev *evaluator) eval(e *Expr, sel []int32) batch.Vector {
 	if len(sel) == 0 {
 		return batch.EmptyVector(e.Type, 0)
+	}
+	if e.Args != nil {
+		ev.brake.Check()
 	}
 	var v batch.Vector
 	switch e.Op {

@@ -20,7 +20,7 @@ type outcome struct {
 
 func outcomes(t *testing.T, e *Expr, b *batch.Batch, sel []int32) []outcome {
 	t.Helper()
-	v, failures := e.Eval(b, sel)
+	v, failures := e.Eval(b, sel, nil)
 	if v.Len != len(sel) || v.Type != e.Type {
 		t.Fatalf("%s gave %d values of %s for %d rows", e, v.Len, v.Type, len(sel))
 	}
@@ -111,7 +111,7 @@ func TestSelectTakesConjunctsInTurn(t *testing.T) {
 		var wantFailures []Failure
 		for _, row := range sel {
 			stops := func(conjunct *Expr) bool {
-				v, failures := conjunct.Eval(rows[row], batch.All(1))
+				v, failures := conjunct.Eval(rows[row], batch.All(1), nil)
 				if failures != nil {
 					wantFailures = append(wantFailures, Failure{row, failures[0].Err})
 				}
@@ -121,12 +121,12 @@ func TestSelectTakesConjunctsInTurn(t *testing.T) {
 				want = append(want, row)
 			}
 		}
-		got, failures := e.Select(b, sel, []int32{-1})
+		got, failures := e.Select(b, sel, []int32{-1}, nil)
 		same := func(a, b Failure) bool { return a.Row == b.Row && a.Err.Error() == b.Err.Error() }
 		if got[0] != -1 || !slices.Equal(got[1:], want) || !slices.EqualFunc(failures, wantFailures, same) {
 			t.Fatalf("%s on %v:\ngot  %v %v\nwant %v %v", e, sel, got, failures, want, wantFailures)
 		}
-		if got, _ := e.Select(b, sel, sel[:0]); !slices.Equal(got, want) {
+		if got, _ := e.Select(b, sel, sel[:0], nil); !slices.Equal(got, want) {
 			t.Fatalf("%s in place: got %v, want %v", e, got, want)
 		}
 	})
@@ -134,14 +134,14 @@ func TestSelectTakesConjunctsInTurn(t *testing.T) {
 
 func TestGuardedDivision(t *testing.T) {
 	scope, b := sampleScope(), randomBatch(t, rand.New(rand.NewPCG(3, 4)), 200)
-	if _, failures := mustBind(t, scope, "100 / qty").Eval(b, batch.All(b.Len)); failures == nil {
+	if _, failures := mustBind(t, scope, "100 / qty").Eval(b, batch.All(b.Len), nil); failures == nil {
 		t.Fatal("the batch has no zero")
 	}
 	for _, sql := range []string{
 		"qty <> 0 AND 100 / qty > 1", "qty = 0 OR 100 / qty > 1", "CASE WHEN qty <> 0 THEN 100 / qty END",
 		"CASE qty WHEN 0 THEN 0 ELSE 100 / qty END", "100 / nullif(qty, 0)", "coalesce(qty, 100 / qty)",
 	} {
-		if _, failures := mustBind(t, scope, sql).Eval(b, batch.All(b.Len)); failures != nil {
+		if _, failures := mustBind(t, scope, sql).Eval(b, batch.All(b.Len), nil); failures != nil {
 			t.Errorf("%s: %v", sql, failures[0].Err)
 		}
 	}
@@ -151,9 +151,9 @@ func TestBatchLongerThanMaxRows(t *testing.T) {
 	scope, b := sampleScope(), randomBatch(t, rand.New(rand.NewPCG(5, 6)), batch.MaxRows+100)
 	for _, sql := range []string{"qty > 1", "sym || 'x' = 'ax'", "coalesce(qty % 2, 1) = 1"} {
 		e, all := mustBind(t, scope, sql), batch.All(b.Len)
-		head, _ := e.Select(b, all[:200], nil)
-		want, _ := e.Select(b, all[200:], head)
-		if got, _ := e.Select(b, all, nil); len(got) == 0 || !slices.Equal(got, want) {
+		head, _ := e.Select(b, all[:200], nil, nil)
+		want, _ := e.Select(b, all[200:], head, nil)
+		if got, _ := e.Select(b, all, nil, nil); len(got) == 0 || !slices.Equal(got, want) {
 			t.Errorf("%s: got %d rows at once, but %d in two parts", sql, len(got), len(want))
 		}
 	}
@@ -163,7 +163,7 @@ func TestBareColumnIsShared(t *testing.T) {
 	scope, b := sampleScope(), randomBatch(t, rand.New(rand.NewPCG(7, 8)), 10)
 	for _, sql := range []string{"qty", "sym", "qty::bigint", "ts::timestamptz", "tz::timestamp", "cost::numeric", "cost::numeric(9,2)"} {
 		e := mustBind(t, scope, sql)
-		v, _ := e.Eval(b, batch.All(b.Len))
+		v, _ := e.Eval(b, batch.All(b.Len), nil)
 		e.EachColumn(func(c int) {
 			if &v.Words[0] != &b.Cols[c].Words[0] || v.Type != e.Type {
 				t.Errorf("%s was copied, or has type %s", sql, v.Type)
@@ -176,12 +176,12 @@ func TestTextIsBounded(t *testing.T) {
 	text := func(s string) []types.Value { return []types.Value{{Type: tText.Type(), Text: s}} }
 	b := batch.FromValues([]types.Type{tText.Type()}, text("a"), text(strings.Repeat("b", maxTextBytes/2+1)), text("c"))
 	scope := &Scope{Columns: []Column{{Name: "s", Type: tText.Type()}}}
-	v, failures := mustBind(t, scope, "s || s").Eval(b, batch.All(3))
+	v, failures := mustBind(t, scope, "s || s").Eval(b, batch.All(3), nil)
 	if len(failures) != 1 || failures[0].Row != 1 || failures[0].Err.Code != sqlerr.LimitExceeded || v.Text(0)+v.Text(2) != "aacc" {
 		t.Errorf("got failures %v and %d bytes", failures, len(v.Data))
 	}
 	b = batch.FromValues([]types.Type{tText.Type()}, text(strings.Repeat("b", maxTextBytes+1)))
-	if _, failures := mustBind(t, scope, "upper(s)").Eval(b, batch.All(1)); failures == nil {
+	if _, failures := mustBind(t, scope, "upper(s)").Eval(b, batch.All(1), nil); failures == nil {
 		t.Error("a function other than || passed the bound")
 	}
 }
@@ -199,7 +199,7 @@ func TestAllocationsDoNotFollowRows(t *testing.T) {
 	for _, sql := range workloads {
 		e := mustBind(t, scope, sql)
 		for _, sel := range [][]int32{batch.All(b.Len), batch.All(b.Len - 1)} {
-			if n := testing.AllocsPerRun(2, func() { e.Eval(b, sel) }); n > most {
+			if n := testing.AllocsPerRun(2, func() { e.Eval(b, sel, nil) }); n > most {
 				t.Errorf("%s: %v allocations for %d rows", sql, n, len(sel))
 			}
 		}
@@ -209,7 +209,7 @@ func TestAllocationsDoNotFollowRows(t *testing.T) {
 func TestSimpleFiltersAllocateNothing(t *testing.T) {
 	scope, b := sampleScope(), randomBatch(t, rand.New(rand.NewPCG(11, 12)), batch.MaxRows)
 	e, dst := mustBind(t, scope, "qty BETWEEN 0 AND 10 AND px < 2 AND sym <> 'a' AND cost > 0"), make([]int32, 0, b.Len)
-	if n := testing.AllocsPerRun(2, func() { e.Select(b, batch.All(b.Len), dst) }); n != 0 {
+	if n := testing.AllocsPerRun(2, func() { e.Select(b, batch.All(b.Len), dst, nil) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -220,7 +220,7 @@ func BenchmarkEval(b *testing.B) {
 		e := mustBind(b, scope, sql)
 		b.Run(sql, func(b *testing.B) {
 			for b.Loop() {
-				e.Eval(rows, batch.All(rows.Len))
+				e.Eval(rows, batch.All(rows.Len), nil)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows.Len), "ns/row")
 		})

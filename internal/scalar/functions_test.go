@@ -73,7 +73,7 @@ func TestFailureFailsOnlyRowsThatReachIt(t *testing.T) {
 	problem := sqlerr.New(sqlerr.CardinalityViolation, "more than one row")
 	e := NewCase(NewColumn(0, boolean), NewFailure(boolean, NewConst(types.Value{Type: tText.Type(), Text: SpellFailure(problem)})), newBool(true))
 	b := batch.FromValues([]types.Type{boolean}, []types.Value{newBool(false).Value}, []types.Value{newBool(true).Value})
-	if v, failures := e.Eval(b, batch.All(2)); !v.Value(0).Bool || len(failures) != 1 || failures[0].Row != 1 || *failures[0].Err != *problem {
+	if v, failures := e.Eval(b, batch.All(2), nil); !v.Value(0).Bool || len(failures) != 1 || failures[0].Row != 1 || *failures[0].Err != *problem {
 		t.Error(v.Value(0), failures)
 	}
 }
@@ -112,7 +112,7 @@ func TestPreparedArgumentMayChangeWithEachRow(t *testing.T) {
 		rows = append(rows, []types.Value{{Type: tText.Type(), Text: p}})
 	}
 	for _, sql := range []string{"'ab' ~ p", "regexp_like('ab', p)"} {
-		v, failures := mustBind(t, s, sql).Eval(batch.FromValues([]types.Type{tText.Type()}, rows...), batch.All(len(rows)))
+		v, failures := mustBind(t, s, sql).Eval(batch.FromValues([]types.Type{tText.Type()}, rows...), batch.All(len(rows)), nil)
 		for i, want := range strings.Fields("true true false NULL NULL true") {
 			if got := v.Value(i).String(); got != want || len(failures) != 2 {
 				t.Errorf("%s, row %d: got %s and %v", sql, i, got, failures)

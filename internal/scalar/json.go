@@ -22,12 +22,12 @@ var jsonFunctions = []entry{
 		takes(tJSONB, tText).gives(tJSONB, findJSONB(bySteps)).variadic()),
 	define("jsonb_extract_path_text", "The same, as text.", takes(tJSONB, tText).gives(tText, findText(bySteps)).variadic()),
 
-	define("@>", "Whether the first contains the second.", takes(tJSONB, tJSONB).gives(tBool, lift2(jsonContains))),
-	define("<@", "Whether the second contains the first.", takes(tJSONB, tJSONB).gives(tBool, lift2(swapped(jsonContains)))),
+	define("@>", "Whether the first contains the second.", takes(tJSONB, tJSONB).gives(tBool, braked2(jsonContains))),
+	define("<@", "Whether the second contains the first.", takes(tJSONB, tJSONB).gives(tBool, braked2(jsonIsContained))),
 	define("?", "Whether the text is a name in an object, or a string in an array.",
 		takes(tJSONB, tText).gives(tBool, lift2(jsonHas))),
-	define("?|", "Whether any of the texts is.", takes(tJSONB, tTexts).gives(tBool, lift2(jsonHasAny))),
-	define("?&", "Whether all of the texts are.", takes(tJSONB, tTexts).gives(tBool, lift2(jsonHasAll))),
+	define("?|", "Whether any of the texts is.", takes(tJSONB, tTexts).gives(tBool, braked2(jsonHasAny))),
+	define("?&", "Whether all of the texts are.", takes(tJSONB, tTexts).gives(tBool, braked2(jsonHasAll))),
 
 	define("||", "Merges two objects, or joins two arrays. Any other value counts as an array of one.",
 		takes(tJSONB, tJSONB).gives(tJSONB, makeJSONB(jsonConcat))),
@@ -113,18 +113,30 @@ func asText(v jsonb.Value) types.Value {
 	return types.Value{Text: v.Text()}
 }
 
-func jsonContains(document, part string) (bool, error) {
-	return jsonb.Open(document).Contains(jsonb.Open(part)), nil
+func jsonContains(brake Brake, document, part string) (bool, error) {
+	return jsonb.Open(document).Contains(jsonb.Open(part), brake.Check), nil
+}
+
+func jsonIsContained(brake Brake, part, document string) (bool, error) {
+	return jsonContains(brake, document, part)
 }
 
 func jsonHas(document, name string) (bool, error) { return jsonb.Open(document).Has(name), nil }
 
-func jsonHasAny(document, names string) (bool, error) {
-	return slices.ContainsFunc(textsOf(names), jsonb.Open(document).Has), nil
+func jsonHasAny(brake Brake, document, names string) (bool, error) {
+	return hasName(brake, document, names, true), nil
 }
 
-func jsonHasAll(document, names string) (bool, error) {
-	return !slices.ContainsFunc(textsOf(names), func(name string) bool { return !jsonb.Open(document).Has(name) }), nil
+func jsonHasAll(brake Brake, document, names string) (bool, error) {
+	return !hasName(brake, document, names, false), nil
+}
+
+// hasName reports whether one of the names is in the document or, unless within, is not.
+func hasName(brake Brake, document, names string, within bool) bool {
+	return slices.ContainsFunc(textsOf(names), func(name string) bool {
+		brake.Check()
+		return jsonb.Open(document).Has(name) == within
+	})
 }
 
 // textsOf lists the elements of a text[] that are not NULL.

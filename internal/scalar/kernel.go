@@ -27,10 +27,13 @@ type call struct {
 	memo *atomic.Value // see preparation
 	errs []error       // by position in out; nil until one fails
 	room [2]operand    // backs args
+
+	brake Brake
+	heavy bool // see pace
 }
 
 func (ev *evaluator) call(e *Expr, sel []int32) batch.Vector {
-	c := &call{out: batch.NewVector(e.Type, len(sel)), memo: e.memo}
+	c := &call{out: batch.NewVector(e.Type, len(sel)), memo: e.memo, brake: ev.brake}
 	c.args = c.room[:0]
 	for i, arg := range e.Args {
 		c.args = append(c.args, ev.operand(arg, sel))
@@ -39,6 +42,7 @@ func (ev *evaluator) call(e *Expr, sel []int32) batch.Vector {
 			c.args[i].passNulls(&c.out)
 		}
 	}
+	c.heavy = c.brake != nil && isHeavy(c.args)
 	e.fn.kernel(c)
 	for i, err := range c.errs {
 		if err != nil {
@@ -128,6 +132,7 @@ func run1[A, R native](c *call, f func(A) (R, error)) {
 		if valid != nil && !valid.Get(i) {
 			continue
 		}
+		c.pace()
 		if r, err := f(a[row]); err != nil {
 			c.fail(i, err)
 		} else {
@@ -148,6 +153,7 @@ func run2[A, B, R native](c *call, f func(A, B) (R, error)) {
 		if valid != nil && !valid.Get(i) {
 			continue
 		}
+		c.pace()
 		if r, err := f(a[row], b[bRows[i]]); err != nil {
 			c.fail(i, err)
 		} else {
@@ -164,6 +170,7 @@ func runTotal[A, R native](c *call, f func(A) R) {
 	a, rows := read[A](&c.args[0])
 	out := results[R](c)
 	for i, row := range rows {
+		c.pace()
 		out[i] = f(a[row])
 	}
 	store(c, out)
@@ -193,6 +200,7 @@ func (c *call) writeText(write func(dst []byte, i int) ([]byte, error)) {
 	out.Data = make([]byte, 0, usualBytes*out.Len)
 	for i := range out.Len {
 		if !out.IsNull(i) {
+			c.pace()
 			switch data, err := write(out.Data, i); {
 			case err != nil:
 				c.fail(i, err)

@@ -41,6 +41,7 @@ func (c *call) setEach(f func(i int) (types.Value, error)) {
 		if out.IsNull(i) {
 			continue
 		}
+		c.pace()
 		switch value, err := f(i); {
 		case err != nil:
 			c.fail(i, err)
@@ -70,6 +71,7 @@ type preparation[P any] struct {
 func prepareOnce[P any](c *call, prepare func(texts []string) (P, error), texts ...string) (P, error) {
 	p, _ := c.memo.Load().(*preparation[P])
 	if p == nil || !slices.Equal(p.texts, texts) {
+		c.brake.Check()
 		p = &preparation[P]{texts: make([]string, len(texts))}
 		for i, text := range texts {
 			p.texts[i] = strings.Clone(text) // or it would keep a batch alive

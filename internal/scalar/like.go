@@ -41,7 +41,8 @@ func likeEscape(dst []byte, pattern, escape string) ([]byte, error) {
 // On a mismatch only the latest % takes more text: whatever an earlier one could take, that one can too.
 // So the cost is at most the product of the two lengths. As in PostgreSQL, an escape at the end
 // of the pattern is an error only if the match gets that far.
-func like(text, pattern string) (bool, error) {
+func like(brake Brake, text, pattern string) (bool, error) {
+	work := 0
 	var retryText, retryPattern string // where to go on if the latest % has taken too little
 	for text != "" {
 		switch {
@@ -76,6 +77,10 @@ func like(text, pattern string) (bool, error) {
 		if retryPattern == "" {
 			return false, nil
 		}
+		if work += 1 + len(retryPattern) - len(pattern); work > brakeWork {
+			work = 0
+			brake.Check()
+		}
 		// The first byte of a character is never found inside another.
 		c, rest := nextLiteral(retryPattern)
 		at := strings.IndexByte(retryText, c)
@@ -94,7 +99,7 @@ func likeFolded(c *call) {
 	run2(c, func(text, pattern string) (bool, error) {
 		buffer = lower(lower(buffer[:0], text), pattern)
 		both := unsafe.String(unsafe.SliceData(buffer), len(buffer))
-		return like(both[:len(text)], both[len(text):])
+		return like(c.brake, both[:len(text)], both[len(text):])
 	})
 }
 

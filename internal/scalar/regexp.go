@@ -1,12 +1,8 @@
 package scalar
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"unicode/utf8"
 
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
@@ -23,6 +19,8 @@ type pattern struct {
 	main, twin *matcher // twin is nil if it would be the same
 	noExtent   error    // why it can't be told where a match ends, or nil
 	noGroups   error    // the same for what the groups take
+
+	brake Brake // see under
 }
 
 var (
@@ -70,10 +68,21 @@ func compileRegexp(source, flags string) (*pattern, error) {
 
 // withoutGroups returns the pattern for a caller that wants only whole matches, which are refused less often.
 func (p *pattern) withoutGroups() *pattern {
-	return &pattern{global: p.global, main: p.main, noExtent: p.noExtent}
+	return &pattern{global: p.global, main: p.main, noExtent: p.noExtent, brake: p.brake}
 }
 
-func (p *pattern) matches(text string) (bool, error) { return p.main.re.MatchString(text), nil }
+// under returns the pattern for one evaluation.
+func (p pattern) under(brake Brake) *pattern {
+	p.brake = brake
+	return &p
+}
+
+func (p *pattern) matches(text string) (bool, error) {
+	if r := p.main.reader(text, p.brake); r != nil {
+		return p.main.re.MatchReader(r), nil
+	}
+	return p.main.re.MatchString(text), nil
+}
 
 // find returns the first match that starts at or after the byte from, or nil. A match is the byte offsets of
 // its start and end, and then those of each group, which are -1 for one that took no part.
@@ -84,11 +93,11 @@ func (p *pattern) find(text string, from int) ([]int, error) {
 	case p.noGroups != nil:
 		return nil, p.noGroups
 	}
-	match, err := p.main.find(text, from, p.groups)
+	match, err := p.main.find(text, from, p.groups, p.brake)
 	if match == nil || p.twin == nil {
 		return match, err
 	}
-	other, err := p.twin.find(text, match[0], p.groups)
+	other, err := p.twin.find(text, match[0], p.groups, p.brake)
 	if err == nil && !slices.Equal(match, other) {
 		err = errAmbiguousGroups
 	}
@@ -99,6 +108,7 @@ func (p *pattern) find(text string, from int) ([]int, error) {
 // Unlike in package regexp, an empty match may follow another directly.
 func (p *pattern) each(text string, from int, visit func(match []int) bool) error {
 	for from <= len(text) {
+		p.brake.Check() // each search may read all the rest
 		match, err := p.find(text, from)
 		if match == nil || err != nil || !visit(match) {
 			return err
@@ -108,57 +118,4 @@ func (p *pattern) each(text string, from int, visit func(match []int) bool) erro
 		}
 	}
 	return nil
-}
-
-// matcher runs one translation of a pattern. Its groups are named by their numbers, since the twin reorders them.
-type matcher struct {
-	re *regexp.Regexp
-	// resumed starts with the character before the match, for a constraint to see. It is nil if none needs to.
-	resumed func() (*regexp.Regexp, error)
-}
-
-func newMatcher(source string, t *translator) (*matcher, error) {
-	longest := !t.lazy
-	compile := func(source string) (*regexp.Regexp, error) {
-		re, err := regexp.Compile(source)
-		if err != nil { // the syntax is sound, so it is the size
-			return nil, sqlerr.Unsupported("a regular expression this complex").WithHint("Nested counts may multiply to 1000.")
-		}
-		if longest {
-			re.Longest()
-		}
-		return re, nil
-	}
-	re, err := compile(source)
-	m := &matcher{re: re}
-	if t.looksBack {
-		m.resumed = sync.OnceValues(func() (*regexp.Regexp, error) { return compile("(?s:.)(?P<0>" + source + ")") })
-	}
-	return m, err
-}
-
-func (m *matcher) find(text string, from, groups int) (_ []int, err error) {
-	re := m.re
-	if from > 0 && m.resumed != nil {
-		if re, err = m.resumed(); err != nil {
-			return nil, err
-		}
-		_, size := utf8.DecodeLastRuneInString(text[:from])
-		from -= size
-	}
-	found := re.FindStringSubmatchIndex(text[from:])
-	if found == nil {
-		return nil, nil
-	}
-	match := slices.Repeat([]int{-1}, 2*(groups+1))
-	for i, name := range re.SubexpNames() {
-		group := 0
-		if i > 0 {
-			group, _ = strconv.Atoi(name)
-		}
-		if group <= groups && found[2*i] >= 0 {
-			match[2*group], match[2*group+1] = from+found[2*i], from+found[2*i+1]
-		}
-	}
-	return match, nil
 }

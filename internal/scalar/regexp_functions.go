@@ -14,22 +14,36 @@ var regexpFunctions = []entry{
 	define("!~", "Whether it has no match.", takes(tText, tText).gives(tBool, negated(matchWith("")))),
 	define("!~*", "Whether it has no match, in any case.", takes(tText, tText).gives(tBool, negated(matchWith("i")))),
 	define("regexp_like", "Whether the text has a match, given a pattern and flags.",
-		takes(tText, tText, tText).optional(1, tBool, prepared(compileSingle, regexpLike, 1, 2))...),
+		takes(tText, tText, tText).optional(1, tBool, searching(compileSingle, regexpLike, 1, 2))...),
 	define("regexp_count", "Counts the matches, given a pattern, a start and flags.",
-		takes(tText, tText, tInt, tText).optional(2, tInt, prepared(compileSingle, regexpCount, 1, 3))...),
+		takes(tText, tText, tInt, tText).optional(2, tInt, searching(compileSingle, regexpCount, 1, 3))...),
 	define("regexp_substr", "A match, given a pattern, a start, which match, flags and which group.",
-		takes(tText, tText, tInt, tInt, tText, tInt).optional(4, tText, prepared(compileSingle, regexpSubstr, 1, 4))...),
+		takes(tText, tText, tInt, tInt, tText, tInt).optional(4, tText, searching(compileSingle, regexpSubstr, 1, 4))...),
 	define("substring", "The first match, or its first group if the pattern has one.",
-		takes(tText, tText).gives(tText, prepared(compileSingle, regexpSubstring, 1, 2))),
+		takes(tText, tText).gives(tText, searching(compileSingle, regexpSubstring, 1, 2))),
 	define("regexp_replace",
 		"Replaces the first match, or all with the flag `g`, or from a start the nth (0 for all). `\\1` is a group and `\\&` the match.",
 		slices.Concat(
-			takes(tText, tText, tText, tText).optional(1, tText, prepared(compileWithFlags, regexpReplace, 1, 3)),
-			takes(tText, tText, tText, tInt, tInt, tText).optional(2, tText, prepared(compileWithFlags, regexpReplace, 1, 5)))...),
+			takes(tText, tText, tText, tText).optional(1, tText, searching(compileWithFlags, regexpReplace, 1, 3)),
+			takes(tText, tText, tText, tInt, tInt, tText).optional(2, tText, searching(compileWithFlags, regexpReplace, 1, 5)))...),
 }
 
 func matchWith(flags string) kernel {
-	return liftPrepared(1, func(source string) (*pattern, error) { return compileRegexp(source, flags) }, (*pattern).matches)
+	compile := func(source string) (*pattern, error) { return compileRegexp(source, flags) }
+	return func(c *call) {
+		liftPrepared(1, compile, func(p *pattern, text string) (bool, error) { return p.under(c.brake).matches(text) })(c)
+	}
+}
+
+// searching is prepared for a function of a regular expression.
+func searching(compile func([]string) (*pattern, error), f func(*pattern, []types.Value) (types.Value, error), positions ...int) kernel {
+	return func(c *call) {
+		var own pattern
+		prepared(compile, func(p *pattern, args []types.Value) (types.Value, error) {
+			own = *p.under(c.brake)
+			return f(&own, args)
+		}, positions...)(c)
+	}
 }
 
 func compileWithFlags(texts []string) (*pattern, error) { return compileRegexp(texts[0], texts[1]) }

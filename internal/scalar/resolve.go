@@ -16,14 +16,14 @@ func newCall(fn *function, args ...*Expr) *Expr {
 }
 
 // apply calls the overload of an operator or function that best fits args, which it converts in place.
-func apply(name string, pos int, args ...*Expr) (*Expr, error) {
+func (b *binder) apply(name string, pos int, args ...*Expr) (*Expr, error) {
 	fn, result, err := fitCall(name, functions[name], pos, args)
 	if err != nil {
 		return nil, err
 	}
 	e := newCall(fn, args...)
 	e.Type = result.Type()
-	return fold(e, pos), nil
+	return foldUnder(b.Brake, e, pos), nil
 }
 
 // fitCall chooses among overloads and converts args, in place, for the one chosen. It returns that and its result type.

@@ -35,6 +35,8 @@ type Scope struct {
 	ClockMoves bool
 	// Claims is the caller's. If it is nil, the functions that read them are refused.
 	Claims Claims
+	// Brake is that of the folding.
+	Brake Brake
 	// Intercept, if set, is asked first at every node. It returns nil, nil to have the node bound as usual.
 	Intercept func(syntax.Expr) (*Expr, error)
 }
@@ -80,7 +82,7 @@ func (s *Scope) AssignedValue(e syntax.Expr, target types.Column) (types.Value, 
 	if err != nil {
 		return types.Value{}, err
 	}
-	v, failures := bound.Eval(&batch.Batch{Len: 1}, batch.All(1))
+	v, failures := bound.Eval(&batch.Batch{Len: 1}, batch.All(1), s.Brake)
 	if len(failures) > 0 {
 		return types.Value{}, failures[0].Err.At(e.Position())
 	}

@@ -86,7 +86,7 @@ func answer(t *testing.T, sql string, columns int) (_ string, failedToBind bool)
 	if columns == 0 && e.Op != OpConst {
 		t.Errorf("%s was not folded: %s", sql, e)
 	}
-	v, failures := e.Eval(b, []int32{0, 2})
+	v, failures := e.Eval(b, []int32{0, 2}, nil)
 	switch {
 	case failures != nil:
 		return "error " + failures[0].Err.Code, false

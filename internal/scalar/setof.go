@@ -32,6 +32,7 @@ type expansion struct {
 	row  []types.Value // the next row; each value has its column's type
 	emit func([]types.Value)
 
+	brake   Brake
 	columns types.Schema
 }
 
@@ -110,9 +111,10 @@ func (s *Scope) bindSet(call *syntax.Call, overloads []*function) (*SetCall, err
 
 // Expand emits the rows for one row of args, which holds the values of Args. Equal arguments give equal rows, in the
 // same order. An error comes before any row. emit must not keep or change the slice, whose text may share args' memory.
-func (c *SetCall) Expand(args []batch.Vector, row int, emit func(values []types.Value)) error {
+func (c *SetCall) Expand(args []batch.Vector, row int, brake Brake, emit func(values []types.Value)) error {
+	brake.Check()
 	values := make([]types.Value, len(args)+len(c.Columns))
-	x := expansion{args: values[:len(args)], row: values[len(args):], memo: c.memo, emit: emit, columns: c.Columns}
+	x := expansion{args: values[:len(args)], row: values[len(args):], memo: c.memo, emit: emit, brake: brake, columns: c.Columns}
 	for i := range args {
 		x.args[i] = args[i].Value(row)
 	}

@@ -46,7 +46,7 @@ func listColumn(t *testing.T, sql, column string) string {
 	}
 	var list []types.Value
 	at := set.Columns.Index(column)
-	if err := set.Expand(args, 1, func(row []types.Value) { list = append(list, row[at]) }); err != nil {
+	if err := set.Expand(args, 1, nil, func(row []types.Value) { list = append(list, row[at]) }); err != nil {
 		if list != nil {
 			t.Errorf("%s gave rows before it failed", sql)
 		}

@@ -20,9 +20,9 @@ var textFunctions = []entry{
 	define("format", "Fills in `%s` and `%L`, which may have a position and a width, as in `%2$-10s`.",
 		takes(tText).gives(tText, rowwise(formatValues)),
 		takes(tText, tAny).gives(tText, rowwise(formatValues)).variadic().nonStrict()),
-	define("~~", "`LIKE`.", takes(tText, tText).gives(tBool, lift2(like))),
+	define("~~", "`LIKE`.", takes(tText, tText).gives(tBool, braked2(like))),
 	define("~~*", "`ILIKE`.", takes(tText, tText).gives(tBool, likeFolded)),
-	define("!~~", "`NOT LIKE`.", takes(tText, tText).gives(tBool, negated(lift2(like)))),
+	define("!~~", "`NOT LIKE`.", takes(tText, tText).gives(tBool, negated(braked2(like)))),
 	define("!~~*", "`NOT ILIKE`.", takes(tText, tText).gives(tBool, negated(likeFolded))),
 	define("like_escape", "Rewrites a pattern as `ESCAPE` does.", takes(tText, tText).gives(tText, liftText2(likeEscape))),
 	define("starts_with ^@", "Whether the text starts with another.",
@@ -40,9 +40,9 @@ var textFunctions = []entry{
 		takes(tText, tText).gives(tInt, lift2(strpos))),
 	define("overlay", "`OVERLAY(text PLACING new FROM position FOR length)`.",
 		takes(tText, tText, tInt, tInt).optional(1, tText, rowwise(overlay))...),
-	define("btrim", "Takes spaces, or the given characters, off both ends. Also `TRIM`.", trimForms(strings.Trim)...),
-	define("ltrim", "Takes them off the start.", trimForms(strings.TrimLeft)...),
-	define("rtrim", "Takes them off the end.", trimForms(strings.TrimRight)...),
+	define("btrim", "Takes spaces, or the given characters, off both ends. Also `TRIM`.", trimForms(strings.Trim, strings.TrimFunc)...),
+	define("ltrim", "Takes them off the start.", trimForms(strings.TrimLeft, strings.TrimLeftFunc)...),
+	define("rtrim", "Takes them off the end.", trimForms(strings.TrimRight, strings.TrimRightFunc)...),
 	define("lpad", "Fills at the start, or cuts, to a length.", padForms(func(s, fill string) string { return fill + s })...),
 	define("rpad", "Fills at the end, or cuts, to a length.", padForms(func(s, fill string) string { return s + fill })...),
 	define("replace", "Replaces every occurrence of a text.", takes(tText, tText, tText).gives(tText, rowwise(replace))),
@@ -165,11 +165,19 @@ func overlay(args []types.Value) (types.Value, error) {
 	return types.Value{Text: text[:skipChars(text, start-1)] + args[1].Text + text[skipChars(text, end-1):]}, err
 }
 
-func trimForms(trim func(s, chars string) string) []function {
+func trimForms(trim func(s, chars string) string, trimBy func(string, func(rune) bool) string) []function {
+	const few = 64 // package strings may search the list for each character that it takes off
 	return []function{
 		takes(tText).gives(tText, liftText1(func(dst []byte, s string) []byte { return append(dst, trim(s, " ")...) })),
 		takes(tText, tText).gives(tText, liftText2(func(dst []byte, s, chars string) ([]byte, error) {
-			return append(dst, trim(s, chars)...), nil
+			if len(chars) <= few {
+				return append(dst, trim(s, chars)...), nil
+			}
+			set := map[rune]bool{}
+			for _, r := range chars {
+				set[r] = true
+			}
+			return append(dst, trimBy(s, func(r rune) bool { return set[r] })...), nil
 		})),
 	}
 }

@@ -23,7 +23,7 @@ func TestLikeAgreesWithRegexp(t *testing.T) {
 			for i := range text {
 				text[i] = pick(r, 'a', 'a', 'a', 'b', 'b', 'é', 'è', '%', '\\')
 			}
-			if got, err := like(string(text), pattern.String()); err != nil || got != twin.MatchString(string(text)) {
+			if got, err := like(nil, string(text), pattern.String()); err != nil || got != twin.MatchString(string(text)) {
 				t.Fatalf("%q LIKE %q: got %v, %v", string(text), pattern.String(), got, err)
 			}
 		}
@@ -32,7 +32,7 @@ func TestLikeAgreesWithRegexp(t *testing.T) {
 
 // A matcher that tried every way to share the text among the wildcards would never finish this.
 func TestLikeDoesNotExplode(t *testing.T) {
-	if got, err := like(strings.Repeat("a", 2000), strings.Repeat("%a", 1000)+"%b"); got || err != nil {
+	if got, err := like(nil, strings.Repeat("a", 2000), strings.Repeat("%a", 1000)+"%b"); got || err != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

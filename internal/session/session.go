@@ -6,6 +6,7 @@ import (
 
 	"github.com/viewd-db/viewd/internal/batch"
 	"github.com/viewd-db/viewd/internal/event"
+	"github.com/viewd-db/viewd/internal/scalar"
 	"github.com/viewd-db/viewd/internal/syntax"
 	"github.com/viewd-db/viewd/internal/types"
 )
@@ -43,6 +44,7 @@ type Session interface {
 type QueryLimits struct {
 	ResultBytes int
 	Check       func(made int, held func() int) error
+	Interrupt   scalar.Brake
 }
 
 // Copy is a statement that inserts rows which have been read already.

@@ -8,6 +8,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/viewd-db/viewd/internal/batch"
+	"github.com/viewd-db/viewd/internal/scalar"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
@@ -37,9 +38,10 @@ func (p *Program) Key() string { return p.key }
 
 // Select appends the rows of sel that pass to dst, which may be sel[:0]. A row on which the
 // program fails is left out, and the first such failure is returned, unless a nil was its cause.
-func (p *Program) Select(rows *batch.Batch, sel, dst []int32) (_ []int32, failure error) {
+func (p *Program) Select(rows *batch.Batch, sel, dst []int32, brake scalar.Brake) (_ []int32, failure error) {
 	m := &machine{rows: rows}
 	for _, row := range sel {
+		brake.Check() // one row takes at most maxSteps
 		m.row, m.steps = int(row), maxSteps
 		clear(m.cells)
 		result, err := m.run(p.code)

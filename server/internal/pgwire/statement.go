@@ -69,7 +69,9 @@ func (c *conn) columnsOf(ctx context.Context, statement syntax.Statement, params
 	case *syntax.Fetch:
 		return c.fetchedColumns(st), nil
 	case *pgcatalog.Query:
-		return st.Describe(params)
+		return timed(ctx, c, func(ctx context.Context) (types.Schema, error) {
+			return st.Describe(params, c.session.QueryLimits(ctx))
+		})
 	case *syntax.Show:
 		if showsSetting(st) {
 			return c.show(st).rows.schema, nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/viewd-db/viewd/internal/batch"
 	"github.com/viewd-db/viewd/internal/event"
+	"github.com/viewd-db/viewd/internal/scalar"
 	"github.com/viewd-db/viewd/internal/session"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 	"github.com/viewd-db/viewd/internal/state"
@@ -69,9 +70,9 @@ func readDefinitions() map[string]*definition {
 type Query struct{ *syntax.Select }
 
 // plan also returns the tables that the plan's sources stand for.
-func (q *Query) plan(params []types.Value) (plan *views.Plan, tables []*definition, err error) {
+func (q *Query) plan(params []types.Value, brake scalar.Brake) (plan *views.Plan, tables []*definition, err error) {
 	now := time.Now().UnixMicro()
-	plan, err = views.NewPlan(q.Select, views.Env{Params: params, Now: func() int64 { return now },
+	plan, err = views.NewPlan(q.Select, views.Env{Params: params, Brake: brake, Now: func() int64 { return now },
 		Resolve: func(name syntax.RelationName) (views.Source, error) {
 			d := definitions[keyOf(name)]
 			switch {
@@ -91,8 +92,8 @@ func (q *Query) plan(params []types.Value) (plan *views.Plan, tables []*definiti
 }
 
 // Describe returns the query's columns, and settles its open parameters.
-func (q *Query) Describe(params []types.Value) (types.Schema, error) {
-	plan, _, err := q.plan(params)
+func (q *Query) Describe(params []types.Value, limits session.QueryLimits) (types.Schema, error) {
+	plan, _, err := q.plan(params, limits.Interrupt)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func (q *Query) Describe(params []types.Value) (types.Schema, error) {
 
 // Run answers the query for some relations, and for settings given as names and values.
 func (q *Query) Run(params []types.Value, relations []session.Relation, settings [][2]string, limits session.QueryLimits) (event.Rows, error) {
-	plan, tables, err := q.plan(params)
+	plan, tables, err := q.plan(params, limits.Interrupt)
 	if err != nil {
 		return event.Rows{}, err
 	}

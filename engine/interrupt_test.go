@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/viewd-db/viewd/internal/sqlerr"
+)
+
+// endless is a condition on a number that would take many minutes for one row where that is above 0.
+func endless(n string) string {
+	return "repeat('a', 8000000 * " + n + "::int) LIKE '%' || repeat('a', 400000) || 'b'"
+}
+
+func TestDeadlineEndsAStatementWithinOneExpression(t *testing.T) {
+	r := newRig(t, Options{})
+	r.upsert(item{1, 1, 1})
+	for _, sql := range []string{
+		"SELECT " + endless("1"),
+		"SELECT " + endless("val") + " FROM items",
+		"SELECT id FROM items WHERE " + endless("val"),
+		"SELECT 1 FROM items a JOIN items b ON a.val < (" + endless("b.val") + ")::int",
+		"SELECT 1 FROM items, regexp_split_to_table(repeat('a', 8000000 * val::int), '(a{1,200}){1,5}b')",
+		"INSERT INTO items VALUES (2, 2, (" + endless("1") + ")::int)",
+		"UPDATE items SET grp = (" + endless("val") + ")::int",
+		"DELETE FROM items WHERE " + endless("val"),
+		"DELETE FROM items RETURNING " + endless("val"),
+		"CREATE MATERIALIZED VIEW v AS SELECT id FROM items WHERE " + endless("val"),
+		"CREATE MATERIALIZED VIEW v AS SELECT id, " + endless("1") + " FROM items",
+	} {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		if _, err := r.db.Exec(ctx, sql); codeOfError(err) != sqlerr.QueryCanceled {
+			t.Errorf("%s gave %v", sql, err)
+		}
+		cancel()
+	}
+	for _, query := range []string{"SELECT * FROM items WHERE " + endless("1"), "SELECT count(*) FROM items WHERE " + endless("val")} {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		if _, err := r.db.Subscribe(ctx, query); codeOfError(err) != sqlerr.QueryCanceled {
+			t.Errorf("subscribing to %s gave %v", query, err)
+		}
+		cancel()
+	}
+	r.upsert(item{2, 2, 2})
+	r.wantRows("SELECT count(*) FROM items WHERE grp = id", "2")
+}
+
+func TestFilterTimeEndsItsSubscriberAlone(t *testing.T) {
+	for _, query := range []string{
+		"SELECT * FROM items WHERE " + endless("val"),
+		"SELECT id, " + endless("val") + " FROM items",
+		"SELECT count(*) FROM items WHERE " + endless("val"),
+	} {
+		for _, inSnapshot := range []bool{false, true} {
+			if inSnapshot && strings.Contains(query, "count") {
+				continue // building a view is part of the request
+			}
+			r := newRig(t, Options{Limits: Limits{FilterTime: 100 * time.Millisecond}})
+			plain := r.subscribe("SELECT * FROM items")
+			if inSnapshot {
+				r.upsert(item{1, 1, 1})
+			}
+			costly := r.subscribe(query)
+			r.upsert(item{2, 2, 1})
+			var err error
+			for err == nil {
+				_, err = costly.Recv(t.Context())
+			}
+			r.wantCode(err, sqlerr.QueryCanceled)
+			r.wantCurrent(plain, new(replica), "SELECT * FROM items")
+		}
+	}
+}
