@@ -26,10 +26,10 @@ const growthSlack = 2
 var tenfolds = []tenfold{
 	{"rows", smallState, 1, withRows},
 	{"filters", 10_000, 1, withFilters},
-	{"views-unfed", 1000, 1, withViews("SELECT w, sum(k + %d) AS total FROM u GROUP BY w")},
+	{"views-unfed", 400, 1, withViews("SELECT w, sum(k + %d) AS total FROM u GROUP BY w")},
 	// These read the table, but want only rows that are never changed.
 	{"views-unmatched", 10, 1, withViews("SELECT g, sum(v) AS total FROM t WHERE k = 99 + %d GROUP BY g")},
-	{"views-fed", 10, 10, withViews("SELECT g, sum(v + %d) AS total FROM t GROUP BY g")},
+	{"views-fed", 5, 10, withViews("SELECT g, sum(v + %d) AS total FROM t GROUP BY g")},
 	{"connections", 1000, 1, withConnections},
 }
 
