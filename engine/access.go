@@ -21,7 +21,7 @@ type access struct {
 	who      *principal
 	catalog  catalog
 	policies *policies    // nil for an admin
-	brake    scalar.Brake // ends the caller's own expressions with the request
+	brake    scalar.Brake // ends the caller's expressions, and the policies on its writes, with the request
 
 	// changed is the place where an UPDATE or a DELETE names its table, and command is which it is.
 	changed syntax.RelationName
@@ -180,7 +180,7 @@ func (a *access) checkNew(r *relation, command syntax.Command, visible bool, bat
 	if visible {
 		condition = scalar.And(condition, a.reached(r, syntax.ForSelect))
 	}
-	if badRow = firstUnmet(condition, batches); badRow >= 0 {
+	if badRow = a.firstUnmet(condition, batches); badRow >= 0 {
 		return badRow, sqlerr.New(sqlerr.InsufficientPrivilege, "new row violates row-level security policy for %s", r.describe())
 	}
 	return 0, nil
@@ -188,7 +188,7 @@ func (a *access) checkNew(r *relation, command syntax.Command, visible bool, bat
 
 // checkReplaced fails unless an upsert may update the stored rows that have its keys. It tells nothing else of them.
 func (a *access) checkReplaced(r *relation, conflicts []batch.Change) error {
-	if a.isBound(r) && firstUnmet(a.reached(r, syntax.ForUpdate), newRows(deletes(conflicts))) >= 0 {
+	if a.isBound(r) && a.firstUnmet(a.reached(r, syntax.ForUpdate), newRows(deletes(conflicts))) >= 0 {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "row-level security policy for %s does not allow the row with that key to be updated", r.describe())
 	}
 	return nil
@@ -201,7 +201,7 @@ func (a *access) deletable(r *relation, changes []batch.Change) (allowed []batch
 		return changes
 	}
 	for _, c := range changes {
-		if sel, _ := condition.Select(c.Old, batch.All(c.Len()), nil, nil); len(sel) > 0 {
+		if sel, _ := condition.Select(c.Old, batch.All(c.Len()), nil, a.brake); len(sel) > 0 {
 			allowed = append(allowed, batch.Change{Old: c.Old.Select(sel)})
 		}
 	}
@@ -209,10 +209,10 @@ func (a *access) deletable(r *relation, changes []batch.Change) (allowed []batch
 }
 
 // firstUnmet returns the position of the first row that doesn't meet a policy's condition, or -1. All meet a nil one.
-func firstUnmet(condition *scalar.Expr, batches []*batch.Batch) int {
+func (a *access) firstUnmet(condition *scalar.Expr, batches []*batch.Batch) int {
 	for i, before := 0, 0; i < len(batches) && condition != nil; i++ {
 		all := batch.All(batches[i].Len)
-		if sel, _ := condition.Select(batches[i], all, nil, nil); !slices.Equal(sel, all) {
+		if sel, _ := condition.Select(batches[i], all, nil, a.brake); !slices.Equal(sel, all) {
 			return before + int(batch.Without(nil, all, sel)[0])
 		}
 		before += len(all)

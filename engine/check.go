@@ -79,7 +79,7 @@ func (tx *transaction) firstFailing(table *relation, k check, rows *batch.Batch)
 			return 0, elsewhere(err, "check constraint %q", k.name)
 		}
 	}
-	holds, failures := k.bound.Eval(rows, batch.All(rows.Len), nil)
+	holds, failures := k.bound.Eval(rows, batch.All(rows.Len), interruptBy(tx.ctx))
 	for row := range rows.Len {
 		switch {
 		case len(failures) > 0 && int(failures[0].Row) == row:

@@ -23,6 +23,7 @@ func TestDeadlineEndsAStatementWithinOneExpression(t *testing.T) {
 		"SELECT id FROM items WHERE " + endless("val"),
 		"SELECT 1 FROM items a JOIN items b ON a.val < (" + endless("b.val") + ")::int",
 		"SELECT 1 FROM items, regexp_split_to_table(repeat('a', 8000000 * val::int), '(a{1,200}){1,5}b')",
+		"SELECT max(s) FROM (SELECT string_agg('', '') OVER (ORDER BY i) s FROM generate_series(1, 200000) i) q",
 		"INSERT INTO items VALUES (2, 2, (" + endless("1") + ")::int)",
 		"UPDATE items SET grp = (" + endless("val") + ")::int",
 		"DELETE FROM items WHERE " + endless("val"),
@@ -36,7 +37,10 @@ func TestDeadlineEndsAStatementWithinOneExpression(t *testing.T) {
 		}
 		cancel()
 	}
-	for _, query := range []string{"SELECT * FROM items WHERE " + endless("1"), "SELECT count(*) FROM items WHERE " + endless("val")} {
+	for _, query := range []string{
+		"SELECT * FROM items WHERE " + endless("1"),
+		"SELECT count(*) FROM items WHERE " + endless("val"),
+	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		if _, err := r.db.Subscribe(ctx, query); codeOfError(err) != sqlerr.QueryCanceled {
 			t.Errorf("subscribing to %s gave %v", query, err)
@@ -45,6 +49,35 @@ func TestDeadlineEndsAStatementWithinOneExpression(t *testing.T) {
 	}
 	r.upsert(item{2, 2, 2})
 	r.wantRows("SELECT count(*) FROM items WHERE grp = id", "2")
+}
+
+// To share a total among its parameters, planning runs it over no rows.
+func TestDeadlineEndsThePlanningOfASharedTotal(t *testing.T) {
+	r := newRig(t, Options{})
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	query := "SELECT max(n) FROM (SELECT (" + endless("(count(*) + 1)") + ")::int n FROM items) q WHERE n = $1"
+	r.wantCode(errOf(r.db.Subscribe(ctx, query, Params(1))), sqlerr.QueryCanceled)
+}
+
+func TestDeadlineEndsAWriteWithinACheckOrAPolicy(t *testing.T) {
+	for _, rule := range []string{
+		"ALTER TABLE items ADD CHECK (NOT " + endless("val") + ")",
+		"CREATE POLICY p ON items USING (NOT " + endless("val") + ")",
+	} {
+		r := newRig(t, Options{})
+		r.exec(rule)
+		for _, write := range []func(context.Context) error{
+			func(ctx context.Context) error { return errOf(r.db.Exec(ctx, "INSERT INTO items VALUES (1, 1, 1)")) },
+			func(ctx context.Context) error { return errOf(r.db.Write(ctx, "items", item{1, 1, 1})) },
+		} {
+			ctx, cancel := context.WithTimeout(r.as(inGroup(1)), 50*time.Millisecond)
+			r.wantCode(write(ctx), sqlerr.QueryCanceled)
+			cancel()
+		}
+		r.upsert(item{2, 2, 0})
+		r.wantRows("SELECT id FROM items", "2")
+	}
 }
 
 func TestFilterTimeEndsItsSubscriberAlone(t *testing.T) {
@@ -72,4 +105,12 @@ func TestFilterTimeEndsItsSubscriberAlone(t *testing.T) {
 			r.wantCurrent(plain, new(replica), "SELECT * FROM items")
 		}
 	}
+}
+
+// Comparing each condition of one arm with each of the other would take minutes.
+func TestLongArmsOfAnOrArePlanned(t *testing.T) {
+	r := newRig(t, Options{})
+	r.upsert(item{1, 1, 2})
+	arm := func(condition string) string { return strings.Repeat(condition+" AND ", 20000) + condition }
+	r.wantRows("SELECT count(*) FROM items a JOIN items b ON "+arm("a.id < b.val")+" OR "+arm("a.id > b.val"), "1")
 }

@@ -47,6 +47,7 @@ func (b *brake) contain(i int) {
 
 // charge counts what an operator made that gives many rows for one. It must then stop if the step is overdrawn.
 func (s *step) charge(rows *batch.Batch) {
+	s.interrupt.Check()
 	b, size := s.run, int64(rows.Size()+rows.Len)
 	if made := b.made.Add(size); b.ask != nil && made/brakeBytes != (made-size)/brakeBytes {
 		if err := b.ask(int(made)); err != nil {

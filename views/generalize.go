@@ -175,7 +175,9 @@ func rowOverNothing(q syntax.Select, env Env) *batch.Batch {
 	if err != nil {
 		return nil
 	}
-	out := plan.Start(1).Step(state.Serial(1), make([][]batch.Change, len(plan.Scans)))
+	flow := plan.Start(1)
+	flow.Interrupt = env.Brake
+	out := flow.Step(state.Serial(1), make([][]batch.Change, len(plan.Scans)))
 	if len(out.Changes) != 1 {
 		return nil
 	}

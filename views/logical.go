@@ -109,8 +109,9 @@ func conjuncts(condition *scalar.Expr) (list []*scalar.Expr) {
 	for _, e := range condition.Conjuncts() {
 		if e.Op == scalar.OpOr {
 			common := slices.DeleteFunc(e.Args[0].Conjuncts(), func(c *scalar.Expr) bool { return !comparesColumns(c) })
-			for _, arm := range e.Args[1:] {
-				common = slices.DeleteFunc(common, func(c *scalar.Expr) bool { return indexOfExpr(arm.Conjuncts(), c) < 0 })
+			for i := 1; i < len(e.Args) && len(common) > 0; i++ {
+				isInArm := among(e.Args[i].Conjuncts())
+				common = slices.DeleteFunc(common, func(c *scalar.Expr) bool { return !isInArm(c) })
 			}
 			list = append(list, common...)
 		}
@@ -124,8 +125,16 @@ func comparesColumns(e *scalar.Expr) bool {
 }
 
 func indexOfExpr(list []*scalar.Expr, e *scalar.Expr) int {
-	text := e.String()
-	return slices.IndexFunc(list, func(other *scalar.Expr) bool { return other.Op == e.Op && other.String() == text })
+	return slices.IndexFunc(list, e.Equal)
+}
+
+// among returns the test for being in a list, which may be too long to search for each of another.
+func among(list []*scalar.Expr) func(*scalar.Expr) bool {
+	texts := map[string]bool{}
+	for _, e := range list {
+		texts[e.String()] = true
+	}
+	return func(e *scalar.Expr) bool { return texts[e.String()] }
 }
 
 // mapRel adds computed columns.

@@ -51,14 +51,18 @@ func isMembership(e *scalar.Expr, left, right ids) bool {
 
 // bestOr returns the position of the OR that is best split, and the weakest link among its arms; or else noLink.
 func bestOr(left, right flow, conditions []*scalar.Expr) (at int, best link) {
+	var isOutside func(*scalar.Expr) bool
 	for i, e := range conditions {
 		if e.Op != scalar.OpOr || len(e.Args) > maxArms {
 			continue
 		}
+		if isOutside == nil {
+			isOutside = among(conditions)
+		}
 		var links []link
 		for _, arm := range e.Args {
 			// What is checked outside the OR as well gains nothing. An arm that only filters the sides wastes no pair.
-			own := slices.DeleteFunc(arm.Conjuncts(), func(c *scalar.Expr) bool { return indexOfExpr(conditions, c) >= 0 })
+			own := slices.DeleteFunc(arm.Conjuncts(), isOutside)
 			if lastJoining(left, right, own) >= 0 {
 				links = append(links, linkOf(left, right, own))
 			}

@@ -60,19 +60,19 @@ func (p *planner) count(e syntax.Expr, clause, code string, absent int) (int, er
 }
 
 // arrange sorts rows and returns those of a page.
-func arrange(rows *batch.Batch, order []sortKey, p page) *batch.Batch {
+func arrange(rows *batch.Batch, order []sortKey, p page, brake scalar.Brake) *batch.Batch {
 	if len(order) == 0 && p.start == 0 && p.end >= rows.Len {
 		return rows
 	}
 	sorted := slices.Clone(batch.All(rows.Len))
-	slices.SortFunc(sorted, func(i, j int32) int {
+	slices.SortFunc(sorted, scalar.Paced(brake, func(i, j int32) int {
 		for _, key := range order {
 			if c := key.compare(&rows.Cols[key.column], int(i), int(j)); c != 0 {
 				return c
 			}
 		}
 		return cmp.Compare(i, j)
-	})
+	}))
 	return rows.Take(sorted[min(p.start, rows.Len):min(p.end, rows.Len)])
 }
 

@@ -84,7 +84,7 @@ type edit struct {
 
 // step returns the changes that the pieces make, which are not yet summed up.
 func (ps *partitions) step(s *step, pieces []state.Piece, part int, limits []int64) []batch.Change {
-	edits, out := ps.gather(pieces, part), delta{step: s, plan: ps.plan}
+	edits, out := ps.gather(pieces, part, s.interrupt), delta{step: s, plan: ps.plan}
 	var created, emptied []state.Slot
 	for len(edits) > 0 {
 		p, n := ps.partition(edits[0].slot), 1
@@ -113,7 +113,7 @@ func (ps *partitions) step(s *step, pieces []state.Piece, part int, limits []int
 }
 
 // gather finds or makes each row's partition, and returns the rows by partition and in order.
-func (ps *partitions) gather(pieces []state.Piece, part int) (edits []edit) {
+func (ps *partitions) gather(pieces []state.Piece, part int, brake scalar.Brake) (edits []edit) {
 	rows := 0
 	for i := range pieces {
 		sel, _ := pieces[i].Part(part)
@@ -126,7 +126,7 @@ func (ps *partitions) gather(pieces []state.Piece, part int) (edits []edit) {
 	for i := range pieces {
 		piece := &pieces[i]
 		sel, slots := piece.Part(part)
-		if len(sel) == 0 {
+		if brake.Check(); len(sel) == 0 {
 			continue
 		}
 		ps.table.Claim(piece.Keys, piece.Hashes, sel, slots)
@@ -141,12 +141,12 @@ func (ps *partitions) gather(pieces []state.Piece, part int) (edits []edit) {
 			room = room[len(key):]
 		}
 	}
-	slices.SortFunc(edits, func(a, b edit) int {
+	slices.SortFunc(edits, scalar.Paced(brake, func(a, b edit) int {
 		if a.slot != b.slot {
 			return cmp.Compare(a.slot, b.slot)
 		}
 		return bytes.Compare(a.key, b.key)
-	})
+	}))
 	return edits
 }
 

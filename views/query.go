@@ -45,7 +45,8 @@ func (p *Plan) Analyze(rows func(scan int) iter.Seq2[*batch.Batch, error], limit
 	return flow.Explain(), result.Len, nil
 }
 
-func (p *Plan) query(flow *Flow, rows func(scan int) iter.Seq2[*batch.Batch, error], limits Limits) (*batch.Batch, error) {
+func (p *Plan) query(flow *Flow, rows func(scan int) iter.Seq2[*batch.Batch, error], limits Limits) (_ *batch.Batch, err error) {
+	defer sqlerr.Contain(&err) // a sort may be given up
 	r := result{plan: p, flow: flow, faults: Faults{}, limits: limits}
 	r.flow.Brake, r.flow.Interrupt, r.flow.Loading = r.brake, limits.Interrupt, true
 	if !p.Shape.AppendOnly {
@@ -124,7 +125,7 @@ func (r *result) add(out Output) {
 	}
 	// Under a LIMIT, rows that are already too far down can go.
 	if end := r.plan.page.end; r.rows > 2*end+4*batch.MaxRows {
-		best := arrange(r.concat(), r.plan.order, page{end: end})
+		best := arrange(r.concat(), r.plan.order, page{end: end}, r.limits.Interrupt)
 		r.parts, r.rows, r.bytes = []*batch.Batch{best}, best.Len, best.Size()
 	}
 }
@@ -150,6 +151,6 @@ func (r *result) finish() (*batch.Batch, error) {
 			r.parts = append(r.parts, c.New)
 		}
 	}
-	rows := arrange(r.concat(), r.plan.order, r.plan.page)
+	rows := arrange(r.concat(), r.plan.order, r.plan.page, r.limits.Interrupt)
 	return rows.Project(state.Span(len(r.plan.Shape.Schema))), nil
 }

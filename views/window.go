@@ -101,11 +101,12 @@ func (o *windowOperator) explain() Operator {
 type windowPart struct{ functions []windowFunction }
 
 func (w *windowPart) apply(p partition, edits []edit, out *delta) {
-	reached := w.reach(p, edits)
+	reached := w.reach(p, edits, out.step.interrupt)
 	for _, s := range reached {
 		w.show(p, s, out, -1)
 	}
 	for _, e := range edits {
+		out.step.interrupt.Check()
 		rank := p.add(e)
 		for _, f := range w.functions {
 			f.follow(p, e, rank)
@@ -152,7 +153,7 @@ func (e edit) removed() span { return span{e.at, e.at - min(e.weight, 0)} }
 
 // reach places the edits, and returns the ranks to compute again, in order.
 // No two of the spans touch, and each edit lies in one or at its edge.
-func (w *windowPart) reach(p partition, edits []edit) []span {
+func (w *windowPart) reach(p partition, edits []edit, brake scalar.Brake) []span {
 	if p.len() == 0 {
 		return []span{{}}
 	}
@@ -168,6 +169,7 @@ func (w *windowPart) reach(p partition, edits []edit) []span {
 		}
 	}
 	for _, f := range w.functions {
+		brake.Check()
 		f.reach(p, edits, mark)
 	}
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
@@ -198,6 +200,7 @@ func (w *windowPart) show(p partition, s span, out *delta, weight int) {
 			results := open.rows.Cols[len(open.rows.Cols)-len(w.functions):]
 			var failure *sqlerr.Error
 			for i, f := range w.functions {
+				out.step.interrupt.Check()
 				failure = cmp.Or(failure, f.result(p, rank, key, &results[i]))
 			}
 			if rank++; failure != nil {

@@ -239,7 +239,7 @@ func splitString(args []types.Value) iter.Seq[types.Value] {
 		case delimiter.Text == "":
 			parts = slices.Values([]string{text.Text})
 		default:
-			parts = strings.SplitSeq(text.Text, delimiter.Text)
+			parts = splitAt(text.Text, delimiter.Text)
 		}
 		for part := range parts {
 			if !yield(types.Value{Type: tText.Type(), Text: part, Null: len(args) > 2 && !args[2].Null && part == args[2].Text}) {

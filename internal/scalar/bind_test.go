@@ -350,3 +350,19 @@ func FuzzBind(f *testing.F) {
 		}
 	})
 }
+
+func TestEqualAgreesWithString(t *testing.T) {
+	scope := &Scope{Columns: []Column{{Name: "s", Type: tText.Type()}, {Name: "i", Type: tInt.Type()}, {Name: "j", Type: tInt.Type()}}}
+	list := []string{
+		"i", "j", "i::bigint", "i + 1", "i + 2", "i - 1", "i < j", "i > j", "i IN (1, 2)", "i IN (1, 2, 3)", "greatest(i, j)", "least(i, j)",
+		"s || 'a'", "s || 'b'", "''::text", "NULL::text", "0", "NULL::int", "1.0", "1.00", "0::float", "'-0'::float", "'NaN'::float",
+		"'1 day'::interval", "'24 hours'::interval", "'1.0'::jsonb", "'1.00'::jsonb", "ARRAY[1.0]", "ARRAY[1.00]",
+	}
+	for _, x := range list {
+		for _, y := range list {
+			if a, b := mustBind(t, scope, x), mustBind(t, scope, y); a.Equal(b) != (a.String() == b.String()) {
+				t.Errorf("Equal of %s and %s is %v", a, b, a.Equal(b))
+			}
+		}
+	}
+}

@@ -20,6 +20,20 @@ func (b Brake) Check() {
 	}
 }
 
+// Paced returns a comparison that also checks a brake now and then, so that a sort can be given up.
+func Paced[T any](brake Brake, compare func(a, b T) int) func(a, b T) int {
+	if brake == nil {
+		return compare
+	}
+	var calls uint8
+	return func(a, b T) int {
+		if calls++; calls == 0 {
+			brake.Check()
+		}
+		return compare(a, b)
+	}
+}
+
 // isHeavy reports whether a kernel has so much to read that it should ask the brake at each row.
 func isHeavy(args []operand) bool {
 	work := 0

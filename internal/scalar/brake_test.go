@@ -48,6 +48,8 @@ func TestBrakeStopsWorkWithinOneCall(t *testing.T) {
 		`regexp_split_to_array(s, '(a{1,200}){1,5}b')`:                         long,
 		objects("a") + ` @> (CASE WHEN s <> '' THEN ` + objects("z") + ` END)`: long,
 		objects("a") + ` ?| string_to_array(left(s, 1000), NULL)`:              long,
+		`regexp_match(left(s, 1000), repeat('(a?)', 1000) || 'b')`:             long,
+		`repeat(s, 100) ~ '(a{1,200}){1,5}b'`:                                  many,
 		`strpos(repeat('b', 1000000), s)`:                                      many,
 		`split_part(repeat('b', 1000000), s, 2)`:                               many,
 		`array_position(string_to_array(repeat('b', 100000), NULL), s)`:        many,

@@ -173,6 +173,21 @@ func (e *Expr) Rewrite(replace func(column *Expr) *Expr) *Expr {
 // types and constants too. It looks like compare>(#2:integer, 10:integer):boolean.
 func (e *Expr) String() string { return string(e.appendTo(nil)) }
 
+// Equal reports whether two expressions have the same String. It stops at the first difference.
+func (e *Expr) Equal(other *Expr) bool {
+	switch {
+	case e.Op != other.Op || e.Type != other.Type:
+		return false
+	case e.Op == OpColumn:
+		return e.Column == other.Column
+	case e.Op != OpConst:
+		return e.name() == other.name() && slices.EqualFunc(e.Args, other.Args, (*Expr).Equal)
+	case e.Type.Layout() == types.Bytes && !e.isNull() && !other.isNull():
+		return e.Value.Text == other.Value.Text
+	}
+	return e.String() == other.String()
+}
+
 func (e *Expr) appendTo(text []byte) []byte {
 	switch {
 	case e == nil:

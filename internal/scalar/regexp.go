@@ -78,7 +78,7 @@ func (p pattern) under(brake Brake) *pattern {
 }
 
 func (p *pattern) matches(text string) (bool, error) {
-	if r := p.main.reader(text, p.brake); r != nil {
+	if r := p.main.reader(text, 0, p.brake); r != nil {
 		return p.main.re.MatchReader(r), nil
 	}
 	return p.main.re.MatchString(text), nil

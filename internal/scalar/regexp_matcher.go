@@ -10,6 +10,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/viewd-db/viewd/internal/batch"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
@@ -56,7 +57,7 @@ func (m *matcher) find(text string, from, groups int, brake Brake) (_ []int, err
 		from -= size
 	}
 	var found []int
-	if r := m.reader(text[from:], brake); r != nil {
+	if r := m.reader(text[from:], re.NumSubexp(), brake); r != nil {
 		found = re.FindReaderSubmatchIndex(r)
 	} else {
 		found = re.FindStringSubmatchIndex(text[from:])
@@ -78,13 +79,20 @@ func (m *matcher) find(text string, from, groups int, brake Brake) (_ []int, err
 }
 
 // reader returns a text in the form that lets a search be given up, or nil if the search is short anyway.
-// Package regexp is much slower on that form. A search takes at most a step for each character and instruction.
-func (m *matcher) reader(text string, brake Brake) io.RuneReader {
-	const shortSearch = 16 * brakeWork
-	if brake == nil || len(text)*m.mostInstructions <= shortSearch || len(text)*m.instructions() <= shortSearch {
+// Package regexp is much slower on that form. A search takes at most a step for each character and instruction,
+// and each step may copy the places of the groups that it captures.
+func (m *matcher) reader(text string, groups int, brake Brake) io.RuneReader {
+	const shortSearch, groupsPerStep = 16 * brakeWork, 16
+	weight := 1 + groups/groupsPerStep
+	most := len(text) * m.mostInstructions * weight
+	if brake == nil || most <= shortSearch/batch.MaxRows {
 		return nil
 	}
-	return &brakedText{Reader: strings.NewReader(text), brake: brake, perRune: m.instructions()}
+	brake.Check() // a batch of short searches is not short
+	if most <= shortSearch || len(text)*m.instructions()*weight <= shortSearch {
+		return nil
+	}
+	return &brakedText{Reader: strings.NewReader(text), brake: brake, perRune: m.instructions() * weight}
 }
 
 func countInstructions(source string) int {

@@ -147,7 +147,7 @@ func appendRight(dst []byte, s string, n int64) ([]byte, error) {
 }
 
 func strpos(s, part string) (int64, error) {
-	if before, _, found := strings.Cut(s, part); found {
+	if before, _, found := cutAt(s, part); found {
 		return length(before) + 1, nil
 	}
 	return 0, nil
@@ -209,10 +209,10 @@ func replace(args []types.Value) (types.Value, error) {
 	switch {
 	case from == "":
 		return args[0], nil
-	case len(to) > len(from) && strings.Count(text, from)*(len(to)-len(from)) > maxTextBytes:
+	case len(to) > len(from) && countOf(text, from)*(len(to)-len(from)) > maxTextBytes:
 		return types.Value{}, errTextTooLong
 	}
-	return types.Value{Text: strings.ReplaceAll(text, from, to)}, nil
+	return types.Value{Text: replaceAll(text, from, to)}, nil
 }
 
 // characterMap pairs two lists of characters. One that the second is too short for maps to -1.
@@ -245,9 +245,9 @@ func splitPart(args []types.Value) (types.Value, error) {
 	case separator == "":
 		return types.Value{}, nil
 	case n < 0:
-		n += int64(strings.Count(text, separator)) + 2
+		n += int64(countOf(text, separator)) + 2
 	}
-	for field := range strings.SplitSeq(text, separator) {
+	for field := range splitAt(text, separator) {
 		if n--; n == 0 {
 			return types.Value{Text: field}, nil
 		}
