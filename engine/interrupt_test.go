@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/viewd-db/viewd/internal/sqlerr"
+	"github.com/viewd-db/viewd/views"
 )
 
 // endless is a condition on a number that would take many minutes for one row where that is above 0.
@@ -56,7 +57,7 @@ func TestDeadlineEndsThePlanningOfASharedTotal(t *testing.T) {
 	r := newRig(t, Options{})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	query := "SELECT max(n) FROM (SELECT (" + endless("(count(*) + 1)") + ")::int n FROM items) q WHERE n = $1"
+	query := "SELECT max(n) FROM (SELECT (" + endless("(count(*) + 1)") + ")::int n FROM items LIMIT 1) q WHERE n = $1"
 	r.wantCode(errOf(r.db.Subscribe(ctx, query, Params(1))), sqlerr.QueryCanceled)
 }
 
@@ -104,6 +105,14 @@ func TestFilterTimeEndsItsSubscriberAlone(t *testing.T) {
 			r.wantCode(err, sqlerr.QueryCanceled)
 			r.wantCurrent(plain, new(replica), "SELECT * FROM items")
 		}
+	}
+}
+
+func TestKeysOfAnAggregateOrAWindowAreBounded(t *testing.T) {
+	r := newRig(t, Options{})
+	keys := strings.Repeat("id, ", views.MaxColumns) + "id"
+	for _, call := range []string{"array_agg(id ORDER BY " + keys + ")", "rank() OVER (ORDER BY " + keys + ")", "rank() OVER (PARTITION BY " + keys + ")"} {
+		r.wantCode(errOf(r.db.Query(t.Context(), "SELECT "+call+" FROM items")), sqlerr.TooManyColumns)
 	}
 }
 

@@ -177,6 +177,8 @@ func resolveAggregate(call *syntax.Call, args []*scalar.Expr, order []orderExpr)
 
 func checkAggregateOrder(call *syntax.Call, rule orderRule, args []*scalar.Expr, order []orderExpr) error {
 	switch {
+	case len(order) > MaxColumns:
+		return tooManyColumns()
 	case rule == orderWithinGroup && !call.WithinGroup:
 		return sqlerr.New(sqlerr.WrongObjectType, "WITHIN GROUP is required for ordered-set aggregate %s", call.Name)
 	case rule != orderWithinGroup && call.WithinGroup:

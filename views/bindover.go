@@ -72,6 +72,9 @@ func (w *windows) merge(window *syntax.Window) (*syntax.Window, error) {
 }
 
 func (w *windows) ordering(window *syntax.Window) (o ordering, err error) {
+	if max(len(window.PartitionBy), len(window.OrderBy)) > MaxColumns {
+		return o, tooManyColumns()
+	}
 	binder := w.input.binder()
 	for _, by := range window.PartitionBy {
 		e, err := binder.BindValue(by)

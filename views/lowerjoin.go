@@ -102,8 +102,8 @@ func (p *planner) joinAll(leaves []relation, want request) flow {
 	tree, waiting := waiting[0], waiting[1:]
 	for len(waiting) > 0 {
 		next, best := 0, 0
-		for i, f := range waiting {
-			if strength := connection(tree, f, want.conditions); strength > best {
+		for i := 0; i < len(waiting) && !p.isGivenUp(); i++ {
+			if strength := connection(tree, waiting[i], want.conditions); strength > best {
 				next, best = i, strength
 			}
 		}
@@ -114,6 +114,14 @@ func (p *planner) joinAll(leaves []relation, want request) flow {
 		tree = p.innerJoin(tree, f, on, want.needs())
 	}
 	return tree.filter(want.conditions)
+}
+
+// isGivenUp reports whether the plan will be refused anyway, as it is once the brake fails.
+func (p *planner) isGivenUp() bool {
+	if p.refusal == nil && p.env.Brake != nil {
+		p.refusal = p.env.Brake()
+	}
+	return p.refusal != nil
 }
 
 // connection returns 0 if no condition relates the flows, and more the better an index serves their join.

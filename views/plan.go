@@ -29,7 +29,7 @@ type Env struct {
 	Now func() int64
 	// Claims is the caller's, and nil for a view that is nobody's.
 	Claims scalar.Claims
-	// Brake, if set, can give up the folding of constants.
+	// Brake, if set, can give up the folding of constants, and the ordering of joins.
 	Brake scalar.Brake
 	// Policy, if set, gives the condition that a relation's rows must meet before the query sees them, or nil.
 	// It is on the relation's own columns, and must not be able to fail.
