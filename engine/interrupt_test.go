@@ -57,7 +57,7 @@ func TestDeadlineEndsThePlanningOfASharedTotal(t *testing.T) {
 	r := newRig(t, Options{})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	query := "SELECT max(n) FROM (SELECT (" + endless("(count(*) + 1)") + ")::int n FROM items LIMIT 1) q WHERE n = $1"
+	query := "SELECT max(n) FROM (SELECT count(*) n FROM items HAVING " + endless("(count(*) + 1)") + ") q WHERE n = $1"
 	r.wantCode(errOf(r.db.Subscribe(ctx, query, Params(1))), sqlerr.QueryCanceled)
 }
 
@@ -122,4 +122,19 @@ func TestLongArmsOfAnOrArePlanned(t *testing.T) {
 	r.upsert(item{1, 1, 2})
 	arm := func(condition string) string { return strings.Repeat(condition+" AND ", 20000) + condition }
 	r.wantRows("SELECT count(*) FROM items a JOIN items b ON "+arm("a.id < b.val")+" OR "+arm("a.id > b.val"), "1")
+}
+
+func TestWhatARequestMadeOutlivesItsContext(t *testing.T) {
+	const join = "SELECT a.id, b.grp, b.val FROM items a JOIN items b ON a.val < b.val + 1"
+	r := newRig(t, Options{})
+	r.upsert(item{1, 1, 1})
+	ctx, cancel := context.WithCancel(r.as(inGroup(1)))
+	sub, err := r.db.Subscribe(ctx, join)
+	r.must(err)
+	r.must(errOf(r.db.Exec(WithCaller(ctx, &Caller{Admin: true}), "CREATE MATERIALIZED VIEW v AS "+join)))
+	cancel()
+
+	r.upsert(item{2, 2, 2})
+	r.wantRows("SELECT count(*) FROM v", "3")
+	r.wantCurrent(sub, new(replica), join)
 }
