@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/viewd-db/viewd/benchmarks/flink"
 	"github.com/viewd-db/viewd/engine"
 )
 
@@ -156,7 +157,26 @@ func runGroup(rounds int) (_ figures, err error) {
 	trades, want := newTrades(4, groupRows, groupSymbols), newHandGroups()
 	records := slices.Repeat(toRecords(trades), passes)
 	f, err := compare(rounds, timed(passes*groupRows, func() error { return p.write(records, engine.ModeInsert) }), groupFloor(want, trades, passes))
-	return f, errors.Join(err, checkGroups(p, want), seen.check(want.seen))
+	if err := errors.Join(err, checkGroups(p, want), seen.check(want.seen)); err != nil {
+		return figures{}, err
+	}
+	f.note, err = flinkGroup(trades).note(map[string][]arrow.RecordBatch{"trades": records[:len(records)/passes]}, f.ours, rounds)
+	return f, err
+}
+
+func flinkGroup(trades []trade) flinkJob {
+	const script = flinkTrades + `
+		CREATE VIEW answer AS SELECT symbol, COUNT(*) AS trades, SUM(price) AS total, MAX(price) AS high FROM trades GROUP BY symbol;`
+	h := newHandGroups()
+	h.add(trades)
+	want := flink.Sums{Rows: len(h.groups), Ints: make([]int64, 4), Floats: make([]float64, 4)}
+	for _, g := range h.groups {
+		want.Ints[0] += textSum(g.Symbol)
+		want.Ints[1] += g.Trades
+		want.Floats[2] += g.Total
+		want.Floats[3] += g.High
+	}
+	return flinkJob{script, len(trades), func(got flink.Sums) error { return checkFlinkSums(got, want) }}
 }
 
 // upserts is a keyed table under the view, and writes that replace each of its rows twice, in random order.

@@ -7,6 +7,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/viewd-db/viewd/benchmarks/flink"
 	"github.com/viewd-db/viewd/engine"
 )
 
@@ -87,5 +92,42 @@ func runJoin(rounds int) (figures, error) {
 		return timed(rows, func() error { return p.write(records, engine.ModeInsert) })()
 	}
 	f, err := compare(rounds, ours, theirs)
-	return f, errors.Join(err, expect("the subscriber's checksum", got, want))
+	if err := errors.Join(err, expect("the subscriber's checksum", got, want)); err != nil {
+		return figures{}, err
+	}
+	// Flink gets only the first trades, to save time. It keeps them too, so fewer are easier.
+	const first = rows / 4
+	tables := map[string][]arrow.RecordBatch{"trades": records[:first/batchRows], "instruments": {instrumentRecord(instruments)}}
+	f.note, err = flinkJoin(trades[:first], sectors).note(tables, f.ours, rounds)
+	return f, err
+}
+
+func instrumentRecord(instruments []instrument) arrow.RecordBatch {
+	b := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{
+		{Name: "symbol", Type: arrow.BinaryTypes.String},
+		{Name: "sector", Type: arrow.BinaryTypes.String},
+	}, nil))
+	for _, i := range instruments {
+		b.Field(0).(*array.StringBuilder).Append(i.Symbol)
+		b.Field(1).(*array.StringBuilder).Append(i.Sector)
+	}
+	return b.NewRecordBatch()
+}
+
+// flinkJoin is a regular join, which like viewd's would follow a change of sector.
+func flinkJoin(trades []trade, sectors map[string]string) flinkJob {
+	const script = flinkTrades + `
+		SET 'table.exec.mini-batch.enabled' = 'false';
+		CREATE TABLE instruments (symbol STRING PRIMARY KEY NOT ENFORCED, sector STRING) WITH ('connector' = 'runner');
+		CREATE VIEW answer AS
+		SELECT t.id, t.symbol, i.sector, t.price, t.qty FROM trades t JOIN instruments i ON i.symbol = t.symbol;`
+	want := flink.Sums{Rows: len(trades), Ints: make([]int64, 5), Floats: make([]float64, 5)}
+	for _, t := range trades {
+		want.Ints[0] += t.id
+		want.Ints[1] += textSum(t.symbol())
+		want.Ints[2] += textSum(sectors[t.symbol()])
+		want.Floats[3] += t.price
+		want.Ints[4] += t.qty
+	}
+	return flinkJob{script, len(trades), func(got flink.Sums) error { return checkFlinkSums(got, want) }}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/viewd-db/viewd/benchmarks/flink"
 	"github.com/viewd-db/viewd/benchmarks/nexmark"
 	"github.com/viewd-db/viewd/engine"
 )
@@ -15,26 +16,38 @@ const (
 	nexmarkEvents = 500_000
 	nexmarkSeed   = 1
 	nexmarkGap    = nexmark.Second / 10_000 // 10,000 events in a second of event time
-	nexmarkPeer   = "Flink (not run)"
 	nexmarkUnit   = "events/cpu-s"
+
+	// Warming Flink takes seconds for each query, so with -quick it runs only one in so many.
+	quickFlinkStride = 6
 )
 
-// nexmarkSuite is the input that the queries share, and their rates so far.
+// nexmarkSuite is what the queries share, and their figures so far.
 type nexmarkSuite struct {
-	events int
-	input  []nexmark.Batch
-	rates  map[string]float64
+	events  int
+	input   []nexmark.Batch
+	results []figures
+	flink   *flink.Cluster // ends with mean, or else with this process
+	skipped error          // why there is none
 }
 
 // nexmarkBenchmarks returns one for each query, and last their geometric mean.
 func nexmarkBenchmarks(events int) (list []benchmark) {
-	s := &nexmarkSuite{events: events, rates: map[string]float64{}}
-	for _, q := range nexmark.Queries {
-		list = append(list, benchmark{"nexmark/" + q.Name, nexmarkPeer, nexmarkUnit, 10, func(rounds int) (figures, error) {
-			return s.run(q, rounds)
+	s := &nexmarkSuite{events: events}
+	for i, q := range nexmark.Queries {
+		list = append(list, benchmark{"nexmark/" + q.Name, flinkName, nexmarkUnit, 10, func(rounds int) (figures, error) {
+			f, err := s.run(q, rounds)
+			if err == nil && (rounds > quickRounds || i%quickFlinkStride == 0) {
+				f.theirs, err = s.flinkRate(q, rounds)
+			}
+			if s.skipped != nil && len(s.results) == 0 {
+				f.note = s.skipped.Error()
+			}
+			s.results = append(s.results, f)
+			return f, err
 		}})
 	}
-	return append(list, benchmark{"nexmark", nexmarkPeer, nexmarkUnit, 10, s.mean})
+	return append(list, benchmark{"nexmark", flinkName, nexmarkUnit, 10, s.mean})
 }
 
 func nexmarkInput(events int) (input []nexmark.Batch) {
@@ -46,11 +59,11 @@ func nexmarkInput(events int) (input []nexmark.Batch) {
 }
 
 // nexmarkAnswer makes the events anew. If they were kept, the engine would be charged for the collector's scans of their strings.
-func nexmarkAnswer(q nexmark.Query, events int) (answer columnSums) {
+func nexmarkAnswer(plain func(nexmark.Events, nexmark.Emit), events int) (answer columnSums) {
 	g := nexmark.NewGenerator(nexmarkSeed, nexmarkGap)
 	all := g.Next(events)
 	all.Append(g.Last())
-	q.Plain(all, answer.addRow)
+	plain(all, answer.addRow)
 	return answer
 }
 
@@ -59,7 +72,7 @@ func (s *nexmarkSuite) run(q nexmark.Query, rounds int) (figures, error) {
 	if s.input == nil {
 		s.input = nexmarkInput(s.events)
 	}
-	want := nexmarkAnswer(q, s.events)
+	want := nexmarkAnswer(q.Plain, s.events)
 	rates := make([]float64, max(rounds/2, 1))
 	for i := range rates {
 		var got columnSums
@@ -83,19 +96,62 @@ func (s *nexmarkSuite) run(q nexmark.Query, rounds int) (figures, error) {
 			return figures{}, err
 		}
 	}
-	s.rates[q.Name] = median(rates)
-	return figures{ours: s.rates[q.Name]}, nil
+	return figures{ours: median(rates)}, nil
 }
 
-// mean must follow the queries.
-func (s *nexmarkSuite) mean(int) (figures, error) {
-	s.input = nil
-	var logs float64
-	for _, rate := range s.rates {
-		logs += math.Log(rate)
+// flinkRate starts Flink for the first query, and keeps it for the others. The rate is 0 if Flink is skipped.
+func (s *nexmarkSuite) flinkRate(q nexmark.Query, rounds int) (_ float64, err error) {
+	if s.flink == nil && s.skipped == nil {
+		if s.flink, err = startFlink(nexmark.FlinkTables(s.input)); errors.Is(err, flink.ErrMissing) {
+			s.skipped = err
+		} else if err != nil {
+			return 0, err
+		}
 	}
-	note := fmt.Sprintf("geometric mean of %d queries; Flink was not run", len(s.rates))
-	return figures{ours: math.Exp(logs / float64(len(s.rates))), note: note}, nil
+	if s.skipped != nil {
+		return 0, nil
+	}
+	want := nexmarkAnswer(q.FlinkPlain, s.events)
+	check := func(answer flink.Sums) error {
+		got := columnSums{rows: answer.Rows, sums: answer.Ints}
+		if err := got.check(want, q.ByArrival); err != nil || !q.Files {
+			return err
+		}
+		var filed columnSums
+		return errors.Join(nexmark.TakeFlinkFiled(s.flink.Dir, filed.addRow), filed.check(want, false))
+	}
+	return flinkJob{q.FlinkSQL(), s.events, check}.rate(s.flink, rounds)
+}
+
+// mean must follow the queries. If Flink ran, it is over the queries that both did.
+func (s *nexmarkSuite) mean(int) (f figures, err error) {
+	if s.flink != nil {
+		err = s.flink.Close()
+	}
+	var all, ours, theirs []float64
+	for _, query := range s.results {
+		if all = append(all, query.ours); query.theirs != 0 {
+			ours, theirs = append(ours, query.ours), append(theirs, query.theirs)
+		}
+	}
+	if len(theirs) == 0 {
+		f = figures{ours: geometricMean(all), note: fmt.Sprintf("geometric mean of %d queries; %v", len(all), s.skipped)}
+	} else {
+		f = figures{ours: geometricMean(ours), theirs: geometricMean(theirs), note: fmt.Sprintf("geometric means of %d queries", len(ours))}
+		if len(ours) < len(all) {
+			f.note += fmt.Sprintf("; viewd's of all %d is %s", len(all), rounded(geometricMean(all)))
+		}
+	}
+	*s = nexmarkSuite{events: s.events}
+	return f, err
+}
+
+func geometricMean(values []float64) float64 {
+	var logs float64
+	for _, v := range values {
+		logs += math.Log(v)
+	}
+	return math.Exp(logs / float64(len(values)))
 }
 
 // columnSums is the number of a result's rows and a sum over each of its columns, which is cheap to keep up from changes.

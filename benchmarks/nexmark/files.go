@@ -27,28 +27,37 @@ func (r *Run) AwaitSinks() error {
 
 // Filed reads back the rows that q10 has written.
 func (r *Run) Filed(emit Emit) error {
-	entries, err := os.ReadDir(r.files)
+	return eachLine(r.files, func(line []byte) error {
+		var record struct {
+			Row struct {
+				Auction, Bidder, Price int64
+				Time                   time.Time `json:"ts"`
+				Extra, Day, Minute     string
+			}
+		}
+		if err := json.Unmarshal(line, &record); err != nil {
+			return err
+		}
+		b := record.Row
+		emit(b.Auction, b.Bidder, b.Price, Time(b.Time.UnixMicro()), b.Extra, b.Day, b.Minute)
+		return nil
+	})
+}
+
+func eachLine(folder string, read func(line []byte) error) error {
+	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		text, err := os.ReadFile(filepath.Join(r.files, entry.Name()))
+		text, err := os.ReadFile(filepath.Join(folder, entry.Name()))
 		if err != nil {
 			return err
 		}
 		for line := range bytes.Lines(text) {
-			var record struct {
-				Row struct {
-					Auction, Bidder, Price int64
-					Time                   time.Time `json:"ts"`
-					Extra, Day, Minute     string
-				}
-			}
-			if err := json.Unmarshal(line, &record); err != nil {
+			if err := read(line); err != nil {
 				return fmt.Errorf("%s: %w", entry.Name(), err)
 			}
-			b := record.Row
-			emit(b.Auction, b.Bidder, b.Price, Time(b.Time.UnixMicro()), b.Extra, b.Day, b.Minute)
 		}
 	}
 	return nil

@@ -2,7 +2,7 @@ package nexmark
 
 import "embed"
 
-//go:embed sql
+//go:embed sql flink
 var files embed.FS
 
 // Query is one of Nexmark's.
@@ -28,10 +28,10 @@ var Queries = []Query{
 }
 
 // SQL returns the statements that create the query as a view called result.
-func (q Query) SQL() string { return file(q.Name) }
+func (q Query) SQL() string { return file("sql/" + q.Name) }
 
 func file(name string) string {
-	text, err := files.ReadFile("sql/" + name + ".sql")
+	text, err := files.ReadFile(name + ".sql")
 	if err != nil {
 		panic(err)
 	}

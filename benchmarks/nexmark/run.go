@@ -47,7 +47,7 @@ func Start(options engine.Options, sql string, consume func(rows engine.Rows, we
 
 func (r *Run) create(sql string) error {
 	ctx := context.Background()
-	if _, err := r.db.Exec(ctx, file("streams")); err != nil {
+	if _, err := r.db.Exec(ctx, file("sql/streams")); err != nil {
 		return err
 	}
 	created, err := r.db.Exec(ctx, sql)
