@@ -45,7 +45,7 @@ func (side joinSide) start(b *builder) *storedSide {
 	}
 	s.index = &index{columns: s.columns, key: side.key, notNull: side.notNull, users: []*storedSide{s}}
 	for range b.parts {
-		s.index.parts = append(s.index.parts, side.expiry.wrap(side.newIndex(b.interrupt), b.interrupt))
+		s.index.parts = append(s.index.parts, side.newIndex(b.interrupt))
 	}
 	if s.columns != nil {
 		b.sides = append(b.sides, s)

@@ -29,7 +29,7 @@ var (
 )
 
 // wrap makes an empty index follow the expiry, which may be nil.
-func (e *expiry) wrap(index state.JoinIndex, brake scalar.Brake) state.JoinIndex {
+func (e *expiry) wrap(index state.Expirable, brake scalar.Brake) state.JoinIndex {
 	if e == nil {
 		return index
 	}

@@ -89,14 +89,18 @@ func (side *joinSide) searchBy(q inequality) {
 // newIndex returns one partition of the side's rows.
 func (side joinSide) newIndex(brake scalar.Brake) state.JoinIndex {
 	shape := side.input.shape()
-	if len(side.ranges) == 0 {
-		return state.NewMultiIndex(shape.Schema.Types(), side.key, shape.AppendOnly)
+	switch {
+	case len(side.ranges) > 0:
+	case shape.AppendOnly && side.expiry == nil:
+		return state.NewBatchIndex(shape.Schema.Types(), side.key)
+	default:
+		return side.expiry.wrap(state.NewMultiIndex(shape.Schema.Types(), side.key, shape.AppendOnly), brake)
 	}
 	ranges := make([]state.Range, len(side.ranges))
 	for i, q := range side.ranges {
 		ranges[i] = state.Range{Stored: boundOf(q.own, brake), Probe: boundOf(q.other, brake), Op: q.op, Type: q.own.Type}
 	}
-	return state.NewRangeIndex(shape.Schema.Types(), side.key, shape.AppendOnly, ranges)
+	return side.expiry.wrap(state.NewRangeIndex(shape.Schema.Types(), side.key, shape.AppendOnly, ranges), brake)
 }
 
 // boundOf reports no failure: the row meets every other, and fails in the pairs whose condition gets that far.

@@ -2,14 +2,18 @@ package state
 
 import "github.com/viewd-db/viewd/internal/batch"
 
-// JoinIndex is a MultiIndex, a RangeIndex, or either of them made Expiring.
+// JoinIndex is a BatchIndex, an Expirable, or one of those made Expiring.
 type JoinIndex interface {
 	Apply(p *Piece, part int)
 	Probe(p *Piece, part int, columns []int, emit func(rows []int32, stored []batch.Vector) bool)
 	Freeze(*Budget) Cursor
 	Len() int
 	Size() int
+}
 
+// Expirable is a MultiIndex or a RangeIndex.
+type Expirable interface {
+	JoinIndex
 	multiIndex() *MultiIndex
 	drop(rows, keys []Slot)
 }
@@ -17,7 +21,7 @@ type JoinIndex interface {
 // Expiring is an index that holds only the rows whose deadlines are not below a rising horizon.
 // That is told from the row alone, so a row that has been let go can still be deleted, which then does nothing.
 type Expiring struct {
-	JoinIndex
+	Expirable
 	of       *MultiIndex // whose rows are followed by an expiry
 	deadline func(rows *batch.Batch, sel []int32) []int64
 	horizon  int64
@@ -34,14 +38,14 @@ type expiry struct {
 }
 
 // NewExpiring takes over an empty index. Deadline gives the time of each selected row.
-func NewExpiring(index JoinIndex, deadline func(rows *batch.Batch, sel []int32) []int64) *Expiring {
+func NewExpiring(index Expirable, deadline func(rows *batch.Batch, sel []int32) []int64) *Expiring {
 	m := index.multiIndex()
 	m.rows = newCounter(m.rows.columns[:m.width], 1+WordsOf[expiry]())
-	return &Expiring{JoinIndex: index, of: m, deadline: deadline, horizon: NoFrontier}
+	return &Expiring{Expirable: index, of: m, deadline: deadline, horizon: NoFrontier}
 }
 
 // Size returns the bytes held.
-func (e *Expiring) Size() int { return e.JoinIndex.Size() + e.queue.Size() }
+func (e *Expiring) Size() int { return e.Expirable.Size() + e.queue.Size() }
 
 func (e *Expiring) expiries() Fields[expiry] {
 	return FieldsOf[expiry](e.of.rows, e.of.width+WordsOf[link]())
@@ -62,7 +66,7 @@ func (e *Expiring) Apply(p *Piece, part int) {
 	}
 	n := int32(len(kept))
 	e.kept = Piece{Rows: p.Rows, Weight: p.Weight, Keys: p.Keys, Hashes: p.Hashes, order: kept, bounds: append(e.kept.bounds[:0], n, n), slots: slots}
-	e.JoinIndex.Apply(&e.kept, 0)
+	e.Expirable.Apply(&e.kept, 0)
 	e.kept = Piece{order: kept, bounds: e.kept.bounds}
 	if p.Weight > 0 {
 		e.enqueue(slots[:n])

@@ -51,7 +51,7 @@ func TestAnExpiringIndexLevelsOff(t *testing.T) {
 		index.Apply(&x.Deal(Serial(1), []int{0})[0], 0)
 	}
 	for _, appendOnly := range []bool{true, false} {
-		for _, inner := range []JoinIndex{
+		for _, inner := range []Expirable{
 			NewMultiIndex(columns, []int{0}, appendOnly),
 			NewRangeIndex(columns, []int{0}, appendOnly, []Range{{Stored: times, Probe: times, Op: simd.Ge, Type: columns[1]}}),
 		} {

@@ -9,22 +9,26 @@ import (
 	"github.com/viewd-db/viewd/internal/types"
 )
 
-// joinSide is a MultiIndex for each partition, as a join keeps them.
+// joinSide is an index for each partition, as a join keeps them.
 type joinSide struct {
 	key      []int
-	parts    []*MultiIndex
+	parts    []JoinIndex
 	exchange Exchange
 }
 
 func newJoinSide(l layout, parts int, appendOnly bool) *joinSide {
 	s := &joinSide{key: l.key}
 	for range parts {
-		s.parts = append(s.parts, NewMultiIndex(l.columns, l.key, appendOnly))
+		if appendOnly && parts != 2 {
+			s.parts = append(s.parts, NewBatchIndex(l.columns, l.key))
+		} else {
+			s.parts = append(s.parts, NewMultiIndex(l.columns, l.key, appendOnly))
+		}
 	}
 	return s
 }
 
-func (s *joinSide) each(changes []batch.Change, do func(m *MultiIndex, p *Piece, part int)) {
+func (s *joinSide) each(changes []batch.Change, do func(m JoinIndex, p *Piece, part int)) {
 	s.exchange.AddSides(changes)
 	defer s.exchange.Release()
 	pieces := s.exchange.Deal(Serial(len(s.parts)), s.key)
@@ -35,7 +39,7 @@ func (s *joinSide) each(changes []batch.Change, do func(m *MultiIndex, p *Piece,
 	}
 }
 
-func (s *joinSide) apply(changes ...batch.Change) { s.each(changes, (*MultiIndex).Apply) }
+func (s *joinSide) apply(changes ...batch.Change) { s.each(changes, JoinIndex.Apply) }
 
 func (s *joinSide) Freeze(budget *Budget) Cursor {
 	var all cursors
@@ -48,7 +52,7 @@ func (s *joinSide) Freeze(budget *Budget) Cursor {
 // probe returns rows of a probing row's position, and then the columns of a stored row.
 func (s *joinSide) probe(t *testing.T, rows *batch.Batch, columns []int) counts {
 	pairs := counts{}
-	s.each([]batch.Change{{New: rows}}, func(m *MultiIndex, p *Piece, part int) {
+	s.each([]batch.Change{{New: rows}}, func(m JoinIndex, p *Piece, part int) {
 		m.Probe(p, part, columns, func(probes []int32, stored []batch.Vector) bool {
 			if len(probes) == 0 || len(probes) > batch.MaxRows {
 				t.Fatalf("%d pairs in one call", len(probes))
@@ -82,7 +86,7 @@ func TestMultiIndexAgreesWithNestedLoops(t *testing.T) {
 	for _, c := range []struct {
 		parts      int
 		appendOnly bool
-	}{{1, false}, {3, false}, {2, true}} {
+	}{{1, false}, {3, false}, {2, true}, {1, true}, {3, true}} {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			eachLayout(t, func(t *testing.T, r *random, l layout) { joinHistory(t, r, l, c.parts, c.appendOnly) })
 		})
@@ -111,11 +115,30 @@ func joinHistory(t *testing.T, r *random, l layout, parts int, appendOnly bool) 
 }
 
 func TestProbeSplitsALargeResult(t *testing.T) {
-	side, stored := newJoinSide(layout{columns: numberedColumns, key: []int{1}}, 1, false), numbered(0, 1500, "hot")
-	side.apply(batch.Change{New: stored}, batch.Change{New: stored})
-	probes := numbered(0, 3, "hot")
-	want := nestedLoops(rowsOf(probes), slices.Repeat(rowsOf(stored), 2), []int{1}, []int{0})
-	expectCounts(t, "pairs", side.probe(t, probes, []int{0}), want)
+	for _, appendOnly := range []bool{false, true} {
+		side, stored := newJoinSide(layout{columns: numberedColumns, key: []int{1}}, 1, appendOnly), numbered(0, 1500, "hot")
+		side.apply(batch.Change{New: stored}, batch.Change{New: stored})
+		probes := numbered(0, 3, "hot")
+		want := nestedLoops(rowsOf(probes), slices.Repeat(rowsOf(stored), 2), []int{1}, []int{0})
+		expectCounts(t, "pairs", side.probe(t, probes, []int{0}), want)
+	}
+}
+
+// Large batches are shared and small ones are copied together, and a key's rows may be in both.
+func TestBatchIndexTakesBatchesOfAllSizes(t *testing.T) {
+	eachLayout(t, func(t *testing.T, r *random, l layout) {
+		side, history := newJoinSide(l, 3, true), bagHistory{r: r, columns: l.columns}
+		cursors := readers{t: t, r: r, from: side, now: history.now}
+		for _, n := range []int{3, smallBatch, smallBatch - 1, 1, 2 * smallBatch, 2} {
+			added := r.rows(l.columns, n)
+			history.rows = append(history.rows, added...)
+			side.apply(inserts(l.columns, added))
+			cursors.step()
+		}
+		cursors.finish()
+		probes, columns := history.rows[:5], Span(min(len(l.columns), 4))
+		expectCounts(t, "pairs", side.probe(t, batch.FromValues(l.columns, probes...), columns), nestedLoops(probes, history.rows, l.key, columns))
+	})
 }
 
 func TestProbeFollowsAForeignKey(t *testing.T) {
