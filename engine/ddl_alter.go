@@ -104,14 +104,7 @@ func (r *relation) copyRows(run state.Runner, changes []batch.Change, now int64)
 	if r.store.Apply(run, inserts(fresh), true, now); len(gone) == 0 {
 		return changes
 	}
-	return r.sumByKey(changes)
-}
-
-// sumByKey returns the net of some changes, in which the old and the new row of a key are a pair.
-func (r *relation) sumByKey(changes []batch.Change) []batch.Change {
-	sum := state.NewBag(r.Shape.Schema.Types())
-	sum.Apply(changes...)
-	return sum.Changes(r.Shape.Key)
+	return state.Sum(changes, r.Shape.Key)
 }
 
 // widen gives changes of the version before r the columns that r added.
@@ -154,7 +147,7 @@ func (c *commit) moveEdits(next *relation) {
 	next.lostRows = old.hasAged()
 	changes := next.widen(old.overlay.Pending())
 	if next.gainsKey() { // on their way, the edits may have held a key twice
-		changes = next.sumByKey(changes)
+		changes = state.Sum(changes, next.Shape.Key)
 	}
 	old.discard(old.overlay.Len())
 	if c.edits = slices.DeleteFunc(c.edits, func(e edit) bool { return e.table == old }); len(changes) > 0 {

@@ -13,7 +13,8 @@ import (
 )
 
 func (s *schemaChange) createView(st *syntax.CreateView) error {
-	old, _ := s.catalog.findAny(st.Name) // create reports a bad name
+	name, _ := nameOf(st.Name) // create reports a bad one
+	old := s.catalog[name]
 	if old == nil || !st.OrReplace || old.isSystem() {
 		return s.create(st.Name, st.IfNotExists, func(r *relation) error {
 			err := s.defineView(r, st, nil)

@@ -136,12 +136,7 @@ func narrow(changes []batch.Change, width int, key []int) []batch.Change {
 	for i, c := range changes {
 		cut[i] = c.Map(func(b *batch.Batch) *batch.Batch { return &batch.Batch{Len: b.Len, Cols: b.Cols[:width:width]} })
 	}
-	if !slices.ContainsFunc(cut, func(c batch.Change) bool { return c.Old != nil }) {
-		return cut
-	}
-	sum := state.NewBag(cut[0].Rows().Types())
-	sum.Apply(cut...)
-	return sum.Changes(keyWithin(key, width))
+	return state.Sum(cut, keyWithin(key, width))
 }
 
 // settle forgets the first n pending changes, which are being applied. It needs the gate, as does discard.

@@ -150,13 +150,7 @@ func (o *caughtOperator) step(s *step) (out []batch.Change) {
 		}
 		out = append(out, batch.Weighted(pairUp(0, f.rows.Project(o.kept).Take(failed), added.Cols), f.weight))
 	}
-	if out == nil {
-		return nil
-	}
-	// Failures are reported in no order, so one may go before it has come.
-	sum := state.NewBag(o.Schema.Types())
-	sum.Apply(out...)
-	return sum.Changes(nil)
+	return state.Sum(out, nil) // failures are reported in no order, so one may go before it has come
 }
 
 func (o *caughtOperator) explain() Operator {

@@ -74,10 +74,8 @@ func (o *clockOperator) step(s *step) (out []batch.Change) {
 	if len(in) == 0 && s.now < o.due {
 		return nil
 	}
-	if !o.input.shape().net && slices.ContainsFunc(in, func(c batch.Change) bool { return c.Old != nil }) {
-		sum := state.NewBag(o.input.shape().Schema.Types())
-		sum.Apply(in...)
-		in = sum.Changes(o.Key)
+	if !o.input.shape().net {
+		in = state.Sum(in, o.Key)
 	}
 	// Old rows go with the results that they had, and new ones come with those of now. So no row changes twice.
 	s.run.Run("clock", 1, func(int) {

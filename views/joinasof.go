@@ -98,10 +98,10 @@ func (o *asofOperator) step(s *step) []batch.Change {
 	out := make([][]batch.Change, len(o.parts))
 	s.run.Run("asof", len(out), func(part int) {
 		p := o.parts[part]
-		p.out = delta{step: s, plan: &o.partitioning}
+		p.out.start(s, &o.partitioning)
 		p.apply(p.gather(0, pieces[0], part), p.gather(1, pieces[1], part))
 		p.expire()
-		out[part], p.out = p.out.finish(), delta{}
+		out[part] = p.out.finish()
 	})
 	if o.pads {
 		out = append(out, padNullKeys(changes[0], o.sides[0], o.Schema))

@@ -46,6 +46,7 @@ type partitions struct {
 	codec  *state.RowCodec
 	agenda *agenda // nil if no partition ever closes
 	stored int     // rows
+	out    delta
 	// wanted, if set, is asked whether a new row is worth keeping, given the part of its key that is the order.
 	wanted func(p partition, peers []byte) bool
 	// apply must add the edits to the partition, and tell out what that changes.
@@ -84,7 +85,7 @@ type edit struct {
 
 // step returns the changes that the pieces make, which are not yet summed up.
 func (ps *partitions) step(s *step, pieces []state.Piece, part int, limits []int64) []batch.Change {
-	edits, out := ps.gather(pieces, part, s.interrupt), delta{step: s, plan: ps.plan}
+	edits, out := ps.gather(pieces, part, s.interrupt), ps.out.start(s, ps.plan)
 	var created, emptied []state.Slot
 	for len(edits) > 0 {
 		p, n := ps.partition(edits[0].slot), 1
@@ -92,7 +93,7 @@ func (ps *partitions) step(s *step, pieces []state.Piece, part int, limits []int
 			n++
 		}
 		if own := sumEdits(edits[:n]); len(own) > 0 {
-			ps.apply(p, own, &out)
+			ps.apply(p, own, out)
 		}
 		if edits = edits[n:]; p.len() == 0 {
 			emptied = append(emptied, p.slot)
@@ -105,7 +106,7 @@ func (ps *partitions) step(s *step, pieces []state.Piece, part int, limits []int
 	closed := ps.agenda.takeDue(ps.table, limits)
 	for _, slot := range closed {
 		p := ps.partition(slot)
-		ps.finish(p, &out)
+		ps.finish(p, out)
 		p.clear()
 	}
 	ps.table.DeleteAll(append(emptied, closed...))
@@ -225,49 +226,6 @@ func (p partition) move(from, to span, visit func(key []byte, weight int)) {
 	outside(from, to, -1)
 }
 
-// delta collects the rows that a step deletes and inserts.
-type delta struct {
-	step    *step
-	plan    *partitioning
-	open    [2]openBatch // deletes, then inserts
-	changes []batch.Change
-}
-
-type openBatch struct {
-	rows     *batch.Batch
-	failures []scalar.Failure
-}
-
-// room returns the batch for one more row with the sign of weight.
-func (d *delta) room(weight int) *openBatch {
-	side := types.Bit(weight > 0)
-	open := &d.open[side]
-	if open.rows != nil && open.rows.Len == batch.MaxRows {
-		d.flush(side)
-		open.rows = batch.New(d.plan.Schema.Types(), batch.MaxRows) // after one full batch, more are likely
-	} else if open.rows == nil {
-		open.rows = batch.New(d.plan.Schema.Types(), 0)
-	}
-	return open
-}
-
-func (d *delta) flush(side uint64) {
-	open, weight := d.open[side], 2*int64(side)-1
-	if d.open[side] = (openBatch{}); open.rows == nil {
-		return
-	}
-	sel := d.step.report(d.plan.shape(), open.failures, d.plan.input.shape().Schema, open.rows, batch.All(open.rows.Len), weight)
-	if len(sel) > 0 {
-		d.changes = append(d.changes, batch.Weighted(open.rows.Select(sel), weight))
-	}
-}
-
-func (d *delta) finish() []batch.Change {
-	d.flush(0)
-	d.flush(1)
-	return d.changes
-}
-
 // partitionedOperator deals its input to parts by partition, and pairs what each of them deletes and inserts.
 type partitionedOperator struct {
 	*partitioning
@@ -290,17 +248,8 @@ func (o *partitionedOperator) take(s *step, changes []batch.Change) []batch.Chan
 		return nil
 	}
 	out := make([][]batch.Change, len(o.parts))
-	s.run.Run(o.name, len(out), func(part int) { out[part] = o.sum(o.parts[part].step(s, pieces, part, limits)) })
+	s.run.Run(o.name, len(out), func(part int) { out[part] = state.Sum(o.parts[part].step(s, pieces, part, limits), o.Key) })
 	return slices.Concat(out...)
-}
-
-func (o *partitionedOperator) sum(changes []batch.Change) []batch.Change {
-	if !slices.ContainsFunc(changes, func(c batch.Change) bool { return c.Old != nil }) {
-		return changes
-	}
-	sum := state.NewBag(o.Schema.Types())
-	sum.Apply(changes...)
-	return sum.Changes(o.Key)
 }
 
 // describe explains the operator, leaving out whatever it holds besides rows.

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/viewd-db/viewd/internal/batch"
@@ -35,8 +36,8 @@ func newProject(input node, exprs []*scalar.Expr, names []string) *project {
 		n.columns = nil
 	}
 	n.Key, n.AppendOnly = moveKey(from.Key, at), from.AppendOnly
-	// Without the key, one row's old value may be another's new value.
-	n.net = from.net && n.Key != nil
+	// Without the key, or else every column, one row's old value may be another's new value.
+	n.net = from.net && (n.Key != nil || !slices.Contains(at, -1))
 	return n
 }
 

@@ -51,12 +51,7 @@ type thresholdOperator struct {
 func (o *thresholdOperator) step(s *step) []batch.Change {
 	left := dealKeys(s.run, &o.rows.exchange, o.rows.from.step(s), o.by, append(slices.Clip(o.left.notNull), o.order[0].column))
 	defer o.rows.exchange.Release()
-	bounds := o.bounds.step(s)
-	if len(bounds) > 0 { // summed up, so that each key has one old bound and one new at most
-		sum := state.NewBag(o.right.input.shape().Schema.Types())
-		sum.Apply(bounds...)
-		bounds = sum.Changes(nil)
-	}
+	bounds := state.Sum(o.bounds.step(s), nil) // so that each key has one old bound and one new at most
 	right := dealKeys(s.run, &o.exchange, bounds, o.right.key, append(slices.Clip(o.right.notNull), o.bound))
 	defer o.exchange.Release()
 	if len(left)+len(right) == 0 {

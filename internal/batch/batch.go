@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/viewd-db/viewd/internal/memory"
 	"github.com/viewd-db/viewd/internal/types"
 )
 
@@ -102,6 +103,19 @@ func (b *Batch) Take(rows []int32) *Batch {
 	out := &Batch{Len: len(rows), Cols: make([]Vector, len(b.Cols))}
 	for c := range b.Cols {
 		out.Cols[c] = b.Cols[c].Take(rows)
+	}
+	return out
+}
+
+// Clone returns a copy with no spare room.
+func (b *Batch) Clone() *Batch {
+	out := &Batch{Len: b.Len, Cols: slices.Clone(b.Cols)}
+	for c := range out.Cols {
+		v := &out.Cols[c]
+		if len(v.Data) >= memory.Large {
+			memory.Reserve(len(v.Data))
+		}
+		v.Valid, v.Words, v.Data = slices.Clone(v.Valid), slices.Clone(v.Words), slices.Clone(v.Data)
 	}
 	return out
 }

@@ -94,11 +94,18 @@ func (v *Vector) SetNull(i int) {
 }
 
 // Value returns value i. Text is shared as by Text.
-func (v *Vector) Value(i int) types.Value {
-	value := types.Value{Type: v.Type, Null: v.IsNull(i)}
-	if value.Null {
-		return value
+func (v *Vector) Value(i int) (value types.Value) {
+	v.Load(&value, i)
+	return value
+}
+
+// Load is Value in place, which saves copying one. The value must be zero, or from a vector of this layout.
+func (v *Vector) Load(value *types.Value, i int) {
+	if v.IsNull(i) {
+		*value = types.Null(v.Type)
+		return
 	}
+	value.Type, value.Null = v.Type, false
 	switch v.Type.Layout() {
 	case types.Bits:
 		value.Bool = v.Bits().Get(i)
@@ -111,7 +118,6 @@ func (v *Vector) Value(i int) types.Value {
 	case types.Bytes:
 		value.Text = v.Text(i)
 	}
-	return value
 }
 
 // Size returns the bytes that the vector keeps alive.

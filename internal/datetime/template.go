@@ -174,7 +174,8 @@ func (item templateItem) unsupported(where string) error {
 func (t Template) Append(dst []byte, micros int64, zoned bool) []byte {
 	m := moment{time: ToTime(micros), zoned: zoned}
 	m.setClock(TimeOfDay(micros))
-	m.year, m.month, m.day = numberOf(fieldYear, unlimited)(&m), int(m.time.Month()), m.time.Day()
+	year, month, day := m.time.Date()
+	m.year, m.month, m.day = max(year, 1-year), int(month), day // Go's year 0 is 1 BC
 	return t.print(dst, &m)
 }
 
@@ -199,30 +200,30 @@ func (f *fields) setClock(micros int64) {
 }
 
 func (t Template) print(dst []byte, m *moment) []byte {
-	for _, item := range t {
-		if item.keyword == nil {
+	for i := range t {
+		switch item := &t[i]; {
+		case item.keyword == nil:
 			dst = append(dst, item.text...)
-			continue
-		}
-		var text string
-		if item.word != nil {
-			text = item.word(m)
-		} else {
-			text = strconv.Itoa(item.number(m))
-		}
-		padding := max(0, item.width-len(text))
-		if item.trim && !is(item.name, "MS", "US") && item.name[0] != 'F' {
-			padding = 0
-		}
-		if item.word != nil {
-			dst = append(dst, inCaseOf(item.text, text)+strings.Repeat(" ", padding)...)
-			continue
-		}
-		if dst = append(dst, strings.Repeat("0", padding)+text...); item.ordinal != "" {
-			dst = append(dst, inCaseOf(item.ordinal, ordinalSuffix(item.number(m)))...)
+		case item.word != nil:
+			word := item.word(m)
+			dst = append(append(dst, inCaseOf(item.text, word)...), strings.Repeat(" ", item.padding(len(word)))...)
+		default:
+			n := item.number(m)
+			digits := strconv.AppendInt(make([]byte, 0, 20), int64(n), 10)
+			if dst = append(append(dst, strings.Repeat("0", item.padding(len(digits)))...), digits...); item.ordinal != "" {
+				dst = append(dst, inCaseOf(item.ordinal, ordinalSuffix(n))...)
+			}
 		}
 	}
 	return dst
+}
+
+// padding returns how much a keyword adds to text of some length.
+func (item *templateItem) padding(length int) int {
+	if item.trim && !is(item.name, "MS", "US") && item.name[0] != 'F' {
+		return 0
+	}
+	return max(0, item.width-length)
 }
 
 func inCaseOf(model, word string) string {

@@ -25,7 +25,8 @@ type SortKey struct {
 // What tells such values apart, as the scale does 1.0 and 1.00, comes last, in reverse order of the fields.
 type Codec struct {
 	fields  []keyField
-	ordered int // how many of the fields belong to the order
+	formed  []keyField // those that can leave something out, in reverse order
+	ordered int        // how many of the fields belong to the order
 }
 
 type keyField struct {
@@ -63,6 +64,11 @@ func NewCodec(columns []types.Type, order []SortKey) *Codec {
 	for column := range columns {
 		add(SortKey{Column: column})
 	}
+	for _, f := range slices.Backward(c.fields) {
+		if f.hasForm() {
+			c.formed = append(c.formed, f)
+		}
+	}
 	return c
 }
 
@@ -84,7 +90,7 @@ func (c *Codec) AppendRest(dst []byte, cols []batch.Vector, row int) []byte {
 	for _, f := range c.fields[c.ordered:] {
 		dst = f.append(dst, &cols[f.Column], row)
 	}
-	for _, f := range slices.Backward(c.fields) {
+	for _, f := range c.formed {
 		if v := &cols[f.Column]; !v.IsNull(row) {
 			dst = appendForm(dst, v, row)
 		}
@@ -118,6 +124,10 @@ func (c *Codec) DecodeColumn(out *batch.Vector, key []byte, column int) {
 		}
 		_, _, key = f.cut(key)
 	}
+}
+
+func (f keyField) hasForm() bool {
+	return f.id.Layout() == types.Floats || f.id.Layout() == types.Decimals || f.id.IsKeyed()
 }
 
 // mask is what the bytes of the field's values are XORed with.
@@ -213,6 +223,19 @@ func (f keyField) cut(key []byte) (value, form, rest []byte) {
 
 // decode adds the field's value to out, and returns the key without it.
 func (f keyField) decode(out *batch.Vector, key []byte) []byte {
+	if key[0] == valueTag { // the commonest values have a short cut
+		switch layout := f.id.Layout(); {
+		case layout == types.Ints:
+			out.AppendInt(int64(binary.BigEndian.Uint64(key[1:]) ^ signBit ^ -types.Bit(f.Desc)))
+			return key[1+8:]
+		case layout == types.Bytes && !f.Desc && !f.id.IsKeyed():
+			if end := 1 + bytes.IndexByte(key[1:], 0); key[end+1] == endOfBytes {
+				out.Data = append(out.Data, key[1:end]...)
+				out.EndText()
+				return key[end+2:]
+			}
+		}
+	}
 	value, form, rest := f.cut(key)
 	if len(value) == 0 {
 		out.AppendNull()
@@ -223,8 +246,6 @@ func (f keyField) decode(out *batch.Vector, key []byte) []byte {
 	switch word := int64(binary.BigEndian.Uint64(plain[:]) ^ signBit); f.id.Layout() {
 	case types.Bits:
 		out.AppendBool(plain[0] != 0)
-	case types.Ints:
-		out.AppendInt(word)
 	case types.Floats:
 		out.AppendFloat(floatOfRank(word, form[0] != 0))
 	case types.Decimals:

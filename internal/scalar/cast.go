@@ -141,8 +141,7 @@ const (
 // These casts take the modifiers from the type of their result.
 var (
 	parseText = function{name: castName, kernel: func(c *call) {
-		text := &c.args[0]
-		c.setEach(func(i int) (types.Value, error) { return types.Parse(c.out.Type, text.Text(int(text.rows[i]))) })
+		c.eachRow(func(args []types.Value) (types.Value, error) { return types.Parse(c.out.Type, args[0].Text) })
 	}}
 	printText = function{name: castName, kernel: func(c *call) {
 		a := &c.args[0]

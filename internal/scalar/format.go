@@ -36,7 +36,7 @@ func formatTime(t datetime.Template, args []types.Value) (types.Value, error) {
 		text, err := t.AppendInterval(nil, types.IntervalOf(v.Text))
 		return types.Value{Text: string(text)}, err
 	default:
-		return types.Value{Text: string(t.Append(nil, v.Int, v.Type.ID == tTimestamptz))}, nil
+		return types.Value{Text: string(t.Append(make([]byte, 0, 64), v.Int, v.Type.ID == tTimestamptz))}, nil
 	}
 }
 

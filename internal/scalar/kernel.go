@@ -193,11 +193,23 @@ func liftText2[A, B native](f func(dst []byte, a A, b B) ([]byte, error)) kernel
 	}
 }
 
+// liftText3 is liftText2 for three arguments.
+func liftText3[A, B, C native](f func(dst []byte, a A, b B, c C) ([]byte, error)) kernel {
+	return func(c *call) {
+		first, firstRows := read[A](&c.args[0])
+		second, secondRows := read[B](&c.args[1])
+		third, thirdRows := read[C](&c.args[2])
+		c.writeText(func(dst []byte, i int) ([]byte, error) {
+			return f(dst, first[firstRows[i]], second[secondRows[i]], third[thirdRows[i]])
+		})
+	}
+}
+
 // writeText fills a text result with what write appends for each row that is not NULL.
 func (c *call) writeText(write func(dst []byte, i int) ([]byte, error)) {
-	const usualBytes = 8
+	const usualBytes, sampleRows = 8, 32 // the first rows tell how much room the rest will need
 	out := &c.out
-	out.Data = make([]byte, 0, usualBytes*out.Len)
+	out.Data = make([]byte, 0, usualBytes*min(out.Len, 2*sampleRows))
 	for i := range out.Len {
 		if !out.IsNull(i) {
 			c.pace()
@@ -212,6 +224,8 @@ func (c *call) writeText(write func(dst []byte, i int) ([]byte, error)) {
 		}
 		if out.Words[i+1] = uint64(len(out.Data)); len(out.Data) >= memory.Large {
 			c.checkGrowth()
+		} else if i+1 == sampleRows && len(out.Data) < sampleRows<<10 {
+			out.Data = slices.Grow(out.Data, len(out.Data)*(out.Len-sampleRows)/sampleRows*9/8)
 		}
 	}
 }

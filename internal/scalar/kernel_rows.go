@@ -15,21 +15,10 @@ func rowwise(f func(args []types.Value) (types.Value, error)) kernel {
 
 // eachRow fills in the result with what f gives for each row that is not NULL there already.
 func (c *call) eachRow(f func(args []types.Value) (types.Value, error)) {
-	args := make([]types.Value, len(c.args))
-	c.setEach(func(i int) (types.Value, error) {
-		for j := range args {
-			args[j] = c.args[j].Value(int(c.args[j].rows[i]))
-		}
-		return f(args)
-	})
-}
-
-// setEach is eachRow for a function that reads its own arguments, given a position in the result.
-func (c *call) setEach(f func(i int) (types.Value, error)) {
-	out, layout := &c.out, c.out.Type.Layout()
+	args, out, layout := make([]types.Value, len(c.args)), &c.out, c.out.Type.Layout()
 	if layout == types.Bytes {
 		c.writeText(func(dst []byte, i int) ([]byte, error) {
-			value, err := f(i)
+			value, err := f(c.load(args, i))
 			if value.Null {
 				out.SetNull(i)
 			}
@@ -42,7 +31,7 @@ func (c *call) setEach(f func(i int) (types.Value, error)) {
 			continue
 		}
 		c.pace()
-		switch value, err := f(i); {
+		switch value, err := f(c.load(args, i)); {
 		case err != nil:
 			c.fail(i, err)
 		case value.Null:
@@ -57,6 +46,14 @@ func (c *call) setEach(f func(i int) (types.Value, error)) {
 			out.Decimals()[i] = value.Decimal
 		}
 	}
+}
+
+// load fills args with the arguments for position i of the result, and returns it.
+func (c *call) load(args []types.Value, i int) []types.Value {
+	for j := range args {
+		c.args[j].Load(&args[j], int(c.args[j].rows[i]))
+	}
+	return args
 }
 
 // preparation is what was made of some text arguments, such as a compiled pattern. A call in an Expr
@@ -89,13 +86,20 @@ func prepared[P any](
 ) kernel {
 	return func(c *call) {
 		texts := make([]string, len(positions))
+		varies := slices.ContainsFunc(positions, func(at int) bool { return at < len(c.args) && c.args[at].Len > 1 })
+		var p P
+		var err error
+		ready := false
 		c.eachRow(func(args []types.Value) (types.Value, error) {
-			for i, position := range positions {
-				if position < len(args) {
-					texts[i] = args[position].Text
+			if !ready {
+				for i, position := range positions {
+					if position < len(args) {
+						texts[i] = args[position].Text
+					}
 				}
+				p, err = prepareOnce(c, prepare, texts...)
+				ready = !varies
 			}
-			p, err := prepareOnce(c, prepare, texts...)
 			if err != nil {
 				return types.Value{}, err
 			}

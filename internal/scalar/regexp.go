@@ -78,6 +78,12 @@ func (p pattern) under(brake Brake) *pattern {
 }
 
 func (p *pattern) matches(text string) (bool, error) {
+	switch from := p.main.landmark.skip(text, 0); {
+	case from < 0:
+		return false, nil
+	case p.main.resumed == nil:
+		text = text[from:]
+	}
 	if r := p.main.reader(text, 0, p.brake); r != nil {
 		return p.main.re.MatchReader(r), nil
 	}

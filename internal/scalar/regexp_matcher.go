@@ -20,6 +20,8 @@ type matcher struct {
 	// resumed starts with the character before the match, for a constraint to see. It is nil if none needs to.
 	resumed func() (*regexp.Regexp, error)
 
+	landmark landmark
+
 	mostInstructions int // a bound, which saves counting them
 	instructions     func() int
 }
@@ -37,17 +39,23 @@ func newMatcher(source string, t *translator) (*matcher, error) {
 		return re, nil
 	}
 	re, err := compile(source)
-	m := &matcher{re: re, mostInstructions: 2 * len(source), instructions: sync.OnceValue(func() int { return countInstructions(source) })}
+	if err != nil {
+		return nil, err
+	}
+	m := &matcher{re: re, landmark: landmarkOf(source), mostInstructions: 2 * len(source), instructions: sync.OnceValue(func() int { return countInstructions(source) })}
 	if strings.Contains(source, "{") {
 		m.mostInstructions *= 1000 // the most that nested counts multiply to
 	}
 	if t.looksBack {
 		m.resumed = sync.OnceValues(func() (*regexp.Regexp, error) { return compile("(?s:.)(?P<0>" + source + ")") })
 	}
-	return m, err
+	return m, nil
 }
 
 func (m *matcher) find(text string, from, groups int, brake Brake) (_ []int, err error) {
+	if from = m.landmark.skip(text, from); from < 0 {
+		return nil, nil
+	}
 	re := m.re
 	if from > 0 && m.resumed != nil {
 		if re, err = m.resumed(); err != nil {

@@ -2,7 +2,6 @@ package scalar
 
 import (
 	"iter"
-	"slices"
 	"strings"
 )
 
@@ -60,12 +59,4 @@ func countOf(text, part string) int {
 		n++
 	}
 	return n
-}
-
-// replaceAll is strings.ReplaceAll by cutAt, for a from that is not empty.
-func replaceAll(text, from, to string) string {
-	if len(from) <= longPart {
-		return strings.ReplaceAll(text, from, to)
-	}
-	return strings.Join(slices.Collect(splitAt(text, from)), to)
 }

@@ -22,8 +22,9 @@ func TestLongPartsAreFoundAsPackageStringsDoes(t *testing.T) {
 		if len(part) > longPart {
 			found += strings.Count(text, part)
 		}
+		replaced, _ := appendReplaced(nil, text, part, "-")
 		if !slices.Equal(slices.Collect(splitAt(text, part)), strings.Split(text, part)) ||
-			countOf(text, part) != strings.Count(text, part) || replaceAll(text, part, "-") != strings.ReplaceAll(text, part, "-") {
+			countOf(text, part) != strings.Count(text, part) || string(replaced) != strings.ReplaceAll(text, part, "-") {
 			t.Fatalf("differs for %q in %q", part, text)
 		}
 	}

@@ -45,11 +45,11 @@ var textFunctions = []entry{
 	define("rtrim", "Takes them off the end.", trimForms(strings.TrimRight, strings.TrimRightFunc)...),
 	define("lpad", "Fills at the start, or cuts, to a length.", padForms(func(s, fill string) string { return fill + s })...),
 	define("rpad", "Fills at the end, or cuts, to a length.", padForms(func(s, fill string) string { return s + fill })...),
-	define("replace", "Replaces every occurrence of a text.", takes(tText, tText, tText).gives(tText, rowwise(replace))),
+	define("replace", "Replaces every occurrence of a text.", takes(tText, tText, tText).gives(tText, liftText3(appendReplaced))),
 	define("translate", "Replaces each character of one list by that of another, or drops it.",
 		takes(tText, tText, tText).gives(tText, prepared(characterMap, translate, 1, 2))),
 	define("split_part", "The nth field between separators, from the end if n is negative.",
-		takes(tText, tText, tInt).gives(tText, rowwise(splitPart))),
+		takes(tText, tText, tInt).gives(tText, liftText3(appendField))),
 	define("repeat", "Repeats n times.", takes(tText, tInt).gives(tText, liftText2(appendRepeated))),
 	define("reverse", "Reverses the characters.", takes(tText).gives(tText, liftText1(appendReversed))),
 	define("ascii", "The code point of the first character.", takes(tText).gives(tInt, total(firstCodePoint))),
@@ -204,15 +204,20 @@ func appendRepeated(dst []byte, s string, n int64) ([]byte, error) {
 	return append(dst, strings.Repeat(s, int(max(n, 0)))...), nil
 }
 
-func replace(args []types.Value) (types.Value, error) {
-	text, from, to := args[0].Text, args[1].Text, args[2].Text
+func appendReplaced(dst []byte, text, from, to string) ([]byte, error) {
 	switch {
 	case from == "":
-		return args[0], nil
+		return append(dst, text...), nil
 	case len(to) > len(from) && countOf(text, from)*(len(to)-len(from)) > maxTextBytes:
-		return types.Value{}, errTextTooLong
+		return nil, errTextTooLong
 	}
-	return types.Value{Text: replaceAll(text, from, to)}, nil
+	for {
+		before, after, found := cutAt(text, from)
+		if dst = append(dst, before...); !found {
+			return dst, nil
+		}
+		dst, text = append(dst, to...), after
+	}
 }
 
 // characterMap pairs two lists of characters. One that the second is too short for maps to -1.
@@ -235,24 +240,24 @@ func translate(pairs map[rune]rune, args []types.Value) (types.Value, error) {
 	}, args[0].Text)}, nil
 }
 
-func splitPart(args []types.Value) (types.Value, error) {
-	text, separator, n := args[0].Text, args[1].Text, args[2].Int
+func appendField(dst []byte, text, separator string, n int64) ([]byte, error) {
 	switch {
 	case n == 0:
-		return types.Value{}, errFieldZero
+		return nil, errFieldZero
 	case separator == "" && n*n == 1:
-		return args[0], nil
+		return append(dst, text...), nil
 	case separator == "":
-		return types.Value{}, nil
+		return dst, nil
 	case n < 0:
 		n += int64(countOf(text, separator)) + 2
 	}
-	for field := range splitAt(text, separator) {
-		if n--; n == 0 {
-			return types.Value{Text: field}, nil
+	for more := true; more && n > 0; n-- {
+		var field string
+		if field, text, more = cutAt(text, separator); n == 1 {
+			return append(dst, field...), nil
 		}
 	}
-	return types.Value{}, nil
+	return dst, nil
 }
 
 func appendReversed(dst []byte, s string) []byte {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"maps"
+	"math"
 	"testing"
 
 	"github.com/viewd-db/viewd/internal/batch"
@@ -63,7 +64,18 @@ func TestBagAgreesWithAList(t *testing.T) {
 	})
 }
 
-func TestBagSumsChangesUp(t *testing.T) {
+// expectSums checks both ways of summing changes up.
+func expectSums(t *testing.T, name string, columns []types.Type, changes []batch.Change, key []int) {
+	t.Helper()
+	bag := NewBag(columns)
+	bag.Apply(changes...)
+	for _, sum := range [][]batch.Change{bag.Changes(key), Sum(changes, key)} {
+		expectCounts(t, name, counts{}.apply(sum), counts{}.apply(changes))
+		expectNet(t, sum, key)
+	}
+}
+
+func TestChangesAreSummedUp(t *testing.T) {
 	eachLayout(t, func(t *testing.T, r *random, l layout) {
 		for name, key := range map[string][]int{"keyed": l.key, "keyless": nil} {
 			next := (&bagHistory{r: r, columns: l.columns}).next
@@ -71,32 +83,40 @@ func TestBagSumsChangesUp(t *testing.T) {
 				next = newKeyedHistory(r, l).next
 			}
 			for range 8 {
-				bag, want := NewBag(l.columns), counts{}
+				var changes []batch.Change
 				for range 1 + r.IntN(4) {
-					changes := next()
-					bag.Apply(changes...)
-					want.apply(changes)
+					changes = append(changes, next()...)
 				}
-				sum := bag.Changes(key)
-				expectCounts(t, name, counts{}.apply(sum), want)
-				expectNet(t, sum, key)
+				expectSums(t, name, l.columns, changes, key)
 			}
 		}
 	})
 }
 
-func TestBagPairsMoreRowsThanABatchHolds(t *testing.T) {
+func TestSumsPairMoreRowsThanABatchHolds(t *testing.T) {
 	const n = batch.MaxRows + 100
-	bag, want := NewBag(numberedColumns), counts{}
+	var changes []batch.Change
 	for i := range 4 {
 		// The first half of the old keys goes, and the second half of the new ones comes.
-		changes := []batch.Change{{Old: numbered(i*n/2, n/2, "old")}, {New: numbered(n+i*n/2, n/2, "new")}}
-		bag.Apply(changes...)
-		want.apply(changes)
+		changes = append(changes, batch.Change{Old: numbered(i*n/2, n/2, "old")}, batch.Change{New: numbered(n+i*n/2, n/2, "new")})
 	}
-	sum := bag.Changes([]int{0})
-	expectCounts(t, "sum", counts{}.apply(sum), want)
-	expectNet(t, sum, []int{0})
+	expectSums(t, "sum", numberedColumns, changes, []int{0})
+}
+
+// 0 and -0 hash alike, but don't cancel.
+func TestSumComparesARowOnceWithAllItsTwins(t *testing.T) {
+	list := func(x float64) (l rowList) {
+		l.addAll(&batch.Batch{Len: 1000, Cols: []batch.Vector{batch.Repeat(types.Value{Type: types.Double.Type(), Float: x}, 1000)}})
+		return l
+	}
+	old, fresh, compared := list(0), list(math.Copysign(0, -1)), 0
+	pairOff(&old, &fresh, []int{0}, func(a *batch.Vector, i int, b *batch.Vector, j int) bool {
+		compared++
+		return identical(a, i, b, j)
+	}, func(int, int) { t.Fatal("they cancelled") })
+	if compared > 2000 {
+		t.Errorf("%d comparisons", compared)
+	}
 }
 
 func TestBagRepeatsARowAcrossBatches(t *testing.T) {

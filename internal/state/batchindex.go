@@ -58,7 +58,7 @@ func (x *BatchIndex) Apply(p *Piece, part int) {
 	}
 	x.keys.Claim(p.Keys, p.Hashes, sel, slots)
 	x.len += len(sel)
-	if p.Rows.Len >= smallBatch {
+	if !isSmall(p.Rows) {
 		x.runs = append(x.runs, run{rows: p.Rows})
 		x.size += p.Rows.Size()*len(sel)/p.Rows.Len + x.link(len(x.runs), sel, slots)
 		return

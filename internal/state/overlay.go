@@ -245,8 +245,7 @@ func seek(seen []uint64, pieces []Piece, p *Piece, row int32) *uint64 {
 
 func sameKey(a *Piece, i int32, b *Piece, j int32) bool {
 	for k := range a.Keys {
-		x, y := a.Keys[k].Value(int(i)), b.Keys[k].Value(int(j))
-		if x.Null != y.Null || !x.Null && types.Compare(x, y) != 0 {
+		if !equal(&a.Keys[k], int(i), &b.Keys[k], int(j)) {
 			return false
 		}
 	}

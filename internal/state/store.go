@@ -196,29 +196,27 @@ func (s *Store) change(run Runner, changes []batch.Change) {
 	})
 }
 
+// sum is Sum, by partition if the changes are large.
 func (s *Store) sum(run Runner, changes []batch.Change) []batch.Change {
+	rows := 0
+	for _, c := range changes {
+		rows += c.Len()
+	}
+	if rows <= batch.MaxRows {
+		return Sum(changes, s.shape.Key)
+	}
 	s.exchange.AddSides(changes)
 	defer s.exchange.Release()
 	pieces := s.exchange.Deal(run, s.hashed)
 	sums := make([][]batch.Change, run.Parts())
 	run.Run("sum", run.Parts(), func(part int) {
-		var bag *Bag
+		var own []batch.Change
 		for i := range pieces {
-			p := &pieces[i]
-			if sel, _ := p.Part(part); len(sel) > 0 {
-				if bag == nil {
-					bag = NewBag(s.columns)
-				}
-				if s.bags != nil {
-					bag.add(p.Rows, p.Hashes, sel, p.Weight)
-				} else {
-					bag.Apply(batch.Weighted(p.Rows.Select(sel), p.Weight))
-				}
+			if sel, _ := pieces[i].Part(part); len(sel) > 0 {
+				own = append(own, batch.Weighted(pieces[i].Rows.Select(sel), pieces[i].Weight))
 			}
 		}
-		if bag != nil {
-			sums[part] = bag.Changes(s.shape.Key)
-		}
+		sums[part] = Sum(own, s.shape.Key)
 	})
 	return slices.Concat(sums...)
 }

@@ -41,10 +41,12 @@ type chunk struct {
 
 const (
 	// Smaller batches are copied together, or their headers would outweigh their rows.
-	smallBatch = batch.MaxRows / 16
+	smallBatch, smallBytes = batch.MaxRows / 16, 16 << 10
 	// A chunk ages out whole, so its rows are at most this many microseconds apart.
 	chunkSpan = 1e6
 )
+
+func isSmall(rows *batch.Batch) bool { return rows.Len < smallBatch && rows.Size() < smallBytes }
 
 func newStream(columns []types.Type, retention Retention) *stream {
 	only := &chunk{rows: batch.New(columns, 0)}
@@ -52,7 +54,8 @@ func newStream(columns []types.Type, retention Retention) *stream {
 }
 
 func (s *stream) append(rows *batch.Batch, now int64) {
-	if open := s.last; open.rows.Len > 0 && (rows.Len >= smallBatch || now-open.opened > chunkSpan) {
+	small := isSmall(rows)
+	if open := s.last; open.rows.Len > 0 && (!small || now-open.opened > chunkSpan) {
 		s.seal(batch.New(s.columns, 0))
 	}
 	c := s.last
@@ -60,7 +63,7 @@ func (s *stream) append(rows *batch.Batch, now int64) {
 		c.opened = now
 	}
 	c.closed = now
-	if rows.Len >= smallBatch {
+	if !small {
 		empty := c.rows
 		c.rows = rows
 		s.seal(empty)

@@ -40,7 +40,7 @@ func Unchanged(c batch.Change) []int32 {
 	// Keys come first and never change, so the last columns settle most rows soonest.
 	for column := range slices.Backward(c.New.Cols) {
 		a, b := &c.Old.Cols[column], &c.New.Cols[column]
-		if same = slices.DeleteFunc(same, func(row int32) bool { return !identical(a, b, int(row)) }); len(same) == 0 {
+		if same = slices.DeleteFunc(same, func(row int32) bool { return !identical(a, int(row), b, int(row)) }); len(same) == 0 {
 			break
 		}
 	}
@@ -72,21 +72,26 @@ func allDiffer(a, b *batch.Vector) bool {
 	return false
 }
 
-// identical reports whether two vectors have the same value in a row, written alike.
-func identical(a, b *batch.Vector, row int) bool {
-	if a.IsNull(row) || b.IsNull(row) {
-		return a.IsNull(row) == b.IsNull(row)
+// identical reports whether value i of a and value j of b are the same, and written alike.
+func identical(a *batch.Vector, i int, b *batch.Vector, j int) bool {
+	if a.IsNull(i) || b.IsNull(j) {
+		return a.IsNull(i) == b.IsNull(j)
 	}
 	switch a.Type.Layout() {
 	case types.Bits:
-		return a.Bits().Get(row) == b.Bits().Get(row)
+		return a.Bits().Get(i) == b.Bits().Get(j)
 	case types.Floats:
-		return sameFloat(a.Floats()[row], b.Floats()[row])
+		return sameFloat(a.Floats()[i], b.Floats()[j])
 	case types.Decimals:
-		return a.Decimals()[row] == b.Decimals()[row]
+		return a.Decimals()[i] == b.Decimals()[j]
 	case types.Bytes:
-		return bytes.Equal(a.Bytes(row), b.Bytes(row))
+		return bytes.Equal(a.Bytes(i), b.Bytes(j))
 	default:
-		return a.Words[row] == b.Words[row]
+		return a.Words[i] == b.Words[j]
 	}
+}
+
+// equal is identical for keys, as which 1.0 is 1.00.
+func equal(a *batch.Vector, i int, b *batch.Vector, j int) bool {
+	return identical(a, i, b, j) || !a.IsNull(i) && !b.IsNull(j) && types.Compare(a.Value(i), b.Value(j)) == 0
 }
