@@ -23,7 +23,7 @@ func TestDeadlineEndsAStatementWithinOneExpression(t *testing.T) {
 		"SELECT " + endless("val") + " FROM items",
 		"SELECT id FROM items WHERE " + endless("val"),
 		"SELECT 1 FROM items a JOIN items b ON a.val < (" + endless("b.val") + ")::int",
-		"SELECT 1 FROM items, regexp_split_to_table(repeat('a', 8000000 * val::int), '(a{1,200}){1,5}b')",
+		"SELECT 1 FROM items, regexp_split_to_table(repeat('a', 8000000 * val::int), '(a{1,200}){1,5}[bc]')",
 		"SELECT max(s) FROM (SELECT string_agg('', '') OVER (ORDER BY i) s FROM generate_series(1, 200000) i) q",
 		"INSERT INTO items VALUES (2, 2, (" + endless("1") + ")::int)",
 		"UPDATE items SET grp = (" + endless("val") + ")::int",

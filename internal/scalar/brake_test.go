@@ -42,14 +42,14 @@ func TestBrakeStopsWorkWithinOneCall(t *testing.T) {
 		`s LIKE '%' || repeat('a', 100000) || 'b'`:                             long,
 		`s ILIKE '%' || repeat('a', 100000) || 'b'`:                            long,
 		`s LIKE ANY (ARRAY['%' || repeat('a', 100000) || 'b'])`:                long,
-		`s ~ '(a{1,200}){1,5}b'`:                                               long,
-		`regexp_replace(s, '(a{1,200}){1,5}b', '')`:                            long,
+		`s ~ '(a{1,200}){1,5}[bc]'`:                                            long,
+		`regexp_replace(s, '(a{1,200}){1,5}[bc]', '')`:                         long,
 		`regexp_count(left(s, 100000), 'a*b|a')`:                               long,
-		`regexp_split_to_array(s, '(a{1,200}){1,5}b')`:                         long,
+		`regexp_split_to_array(s, '(a{1,200}){1,5}[bc]')`:                      long,
 		objects("a") + ` @> (CASE WHEN s <> '' THEN ` + objects("z") + ` END)`: long,
 		objects("a") + ` ?| string_to_array(left(s, 1000), NULL)`:              long,
-		`regexp_match(left(s, 1000), repeat('(a?)', 1000) || 'b')`:             long,
-		`repeat(s, 100) ~ '(a{1,200}){1,5}b'`:                                  many,
+		`regexp_match(left(s, 1000), repeat('(a?)', 1000) || '[bc]')`:          long,
+		`repeat(s, 100) ~ '(a{1,200}){1,5}[bc]'`:                               many,
 		`strpos(repeat('b', 1000000), s)`:                                      many,
 		`split_part(repeat('b', 1000000), s, 2)`:                               many,
 		`array_position(string_to_array(repeat('b', 100000), NULL), s)`:        many,
@@ -68,8 +68,8 @@ func TestBrakeStopsWorkWithinOneCall(t *testing.T) {
 
 func TestBrakeStopsFolding(t *testing.T) {
 	for _, sql := range []string{
-		`repeat('a', 1000000) ~ '(a{1,200}){1,5}b'`,
-		`repeat('a', 1000000) ~ ANY ('{"(a{1,200}){1,5}b"}')`,
+		`repeat('a', 1000000) ~ '(a{1,200}){1,5}[bc]'`,
+		`repeat('a', 1000000) ~ ANY ('{"(a{1,200}){1,5}[bc]"}')`,
 		`CASE WHEN false THEN repeat('a', 1000000) LIKE '%' || repeat('a', 100000) || 'b' END`,
 		strings.Repeat("1 + ", 100) + "1",
 	} {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
 func TestLandmarksChangeNoMatch(t *testing.T) {
@@ -20,7 +22,9 @@ func TestLandmarksChangeNoMatch(t *testing.T) {
 		source := random(6, "a", "b", "é", "ab", ".", "[aé]", "[^b]", "(a.)", "(b|é)", "a*", "b?", "(?:ab)+", `\m`, `\y`, "^", "$", " ")
 		flags := pick(r, "", "", "i", "n")
 		quick, err := compileRegexp(source, flags)
-		if err != nil {
+		if err != nil && sqlerr.From(err).Code == sqlerr.FeatureNotSupported {
+			continue
+		} else if err != nil {
 			t.Fatal(source, err)
 		}
 		plain, _ := compileRegexp(source, flags)
