@@ -3,6 +3,7 @@ package ring1
 import (
 	"sync"
 
+	"github.com/viewd-db/viewd/internal/simd"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
@@ -41,6 +42,7 @@ func (b *backlog) hasRowsThrough(seq uint64) bool {
 func (o *Outbox) lock() {
 	if o.mu.Lock(); o.backlog == nil {
 		o.backlog = backlogs.Get().(*backlog)
+		simd.Prefetch(o.backlog) // another core had it last
 		o.batcher.maxRows = o.control.maxRows
 	}
 }
@@ -56,6 +58,13 @@ func (o *Outbox) unlock() {
 	o.mu.Unlock()
 }
 
+// isIdle reports whether nothing waits.
+func (o *Outbox) isIdle() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.backlog == nil
+}
+
 const anySeq = 1<<64 - 1
 
 // update changes the outbox under mu.
@@ -67,10 +76,25 @@ func (o *Outbox) update(change func()) {
 
 // unlockAndWake also wakes the subscriber if Take would now give something.
 func (o *Outbox) unlockAndWake() {
+	if o.unlockToWake() {
+		o.waker.Wake()
+	}
+}
+
+// unlockToWake leaves that to the caller, and reports whether it must.
+func (o *Outbox) unlockToWake() bool {
 	ready := !o.awake && (o.end != nil || len(o.notices) > 0 || o.canSend())
 	o.awake = o.awake || ready
-	if o.unlock(); ready {
-		o.waker.Wake()
+	o.unlock()
+	return ready
+}
+
+// Prefetch starts to bring into the cache what Take will need, for a subscriber whose turn is near. It never waits.
+func (o *Outbox) Prefetch() {
+	if o.mu.TryLock() {
+		simd.Prefetch(o.group)
+		simd.Prefetch(o.backlog)
+		o.mu.Unlock()
 	}
 }
 

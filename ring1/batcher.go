@@ -21,7 +21,8 @@ type BatchConfig struct {
 // NotificationBatcher queues a subscriber's commits and cuts them into batches.
 // It splits a commit only if that alone fills a batch.
 type NotificationBatcher struct {
-	queue []commit // from head on
+	queue []commit  // from head on
+	first [1]commit // the queue's memory, until a second commit waits
 	// run is what must be sent before anything else, because a part has been, or because it belongs together.
 	// No overflow strategy touches it, but for a new snapshot.
 	run *run
@@ -59,12 +60,16 @@ func (b *NotificationBatcher) changedRows() int {
 }
 
 func (b *NotificationBatcher) push(c commit) {
-	if len(b.queue) == cap(b.queue) && int(b.head) > len(b.queue)/2 {
+	if b.queue == nil {
+		b.queue = b.first[:0]
+	} else if len(b.queue) == cap(b.queue) && int(b.head) > len(b.queue)/2 {
 		kept := copy(b.queue, b.waiting())
 		clear(b.queue[kept:])
 		b.queue, b.head = b.queue[:kept], 0
 	}
-	b.queue = append(b.queue, c)
+	if b.queue = append(b.queue, c); len(b.queue) == 2 {
+		b.first[0] = commit{}
+	}
 	b.count(&c, 1)
 }
 
@@ -80,10 +85,7 @@ func (b *NotificationBatcher) popOldest() commit {
 	b.queue[b.head] = commit{}
 	b.head, b.owned = b.head+1, max(b.owned-1, 0)
 	if b.count(&c, -1); int(b.head) == len(b.queue) {
-		// An idle subscriber keeps no more than a token buffer.
-		if b.queue, b.head = b.queue[:0], 0; cap(b.queue) > 4 {
-			b.queue = nil
-		}
+		b.queue, b.head = nil, 0
 	}
 	return c
 }
@@ -99,7 +101,7 @@ func (b *NotificationBatcher) popNewest() commit {
 
 // popAll empties the queue.
 func (b *NotificationBatcher) popAll() []commit {
-	all := b.waiting()
+	all := slices.Clone(b.waiting())
 	*b = NotificationBatcher{run: b.run, maxRows: b.maxRows}
 	return all
 }

@@ -8,11 +8,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+"unsafe"
 
 	"github.com/viewd-db/viewd/internal/batch"
 	"github.com/viewd-db/viewd/internal/datetime"
 	"github.com/viewd-db/viewd/internal/event"
 	"github.com/viewd-db/viewd/internal/quota"
+	"github.com/viewd-db/viewd/internal/simd"
 	"github.com/viewd-db/viewd/internal/state"
 	"github.com/viewd-db/viewd/ring0"
 )
@@ -95,6 +97,7 @@ type Dispatcher struct {
 
 	finished int     // reactors that have ended their part of the commit
 	drafts   []draft // for the groups with rows in it
+	toWake   []Waker // have been offered it
 
 	// Scratch, for the change being resolved.
 	matches []match
@@ -172,6 +175,8 @@ func (d *Dispatcher) publish(seq uint64, timestamp int64) {
 	at := datetime.ToTime(timestamp)
 	d.starved, d.folded = false, 0
 	for i := range d.drafts {
+		simd.Prefetch(unsafe.SliceData(simd.Ahead(d.drafts, i, 2).group.members))
+		simd.Prefetch(simd.Ahead(d.drafts, i, 1).group.members[0])
 		next := &d.drafts[i]
 		g := next.group
 		switch {
@@ -183,13 +188,17 @@ func (d *Dispatcher) publish(seq uint64, timestamp int64) {
 			d.metrics.Referrals += uint64(len(g.members))
 		case next.rows > 0:
 			c := next.finish(seq, at)
-			for _, outbox := range g.members {
-				d.starved = outbox.offer(c) || d.starved
+			for i, outbox := range g.members {
+				simd.Prefetch(*simd.Ahead(g.members, i, 1))
+				if outbox.offer(c) {
+					d.wakeSoon(outbox.waker)
+				}
 			}
 			d.metrics.Offers += uint64(len(g.members))
 		}
 		g.draft, *next = 0, draft{offsets: next.offsets[:0]}
 	}
+	d.wake()
 	if d.drafts = d.drafts[:0]; cap(d.drafts) > keptScratch {
 		d.drafts = nil
 	}
@@ -198,4 +207,21 @@ func (d *Dispatcher) publish(seq uint64, timestamp int64) {
 		d.timestamp = timestamp
 		d.seq.Store(seq)
 	}
+}
+
+// wakeTogether is how many subscribers are offered a commit before any of them is woken. One that ran at once
+// would fight the dispatcher for the memory that they share, which costs both more than the work does.
+const wakeTogether = 1024
+
+func (d *Dispatcher) wakeSoon(w Waker) {
+	if d.toWake = append(d.toWake, w); len(d.toWake) == wakeTogether {
+		d.wake()
+	}
+}
+
+func (d *Dispatcher) wake() {
+	for _, w := range d.toWake {
+		w.Wake()
+	}
+	d.toWake = recycle(d.toWake)
 }

@@ -12,8 +12,8 @@ const bufferStream = "buffer"
 const starvedCommits = 16
 
 // offer never waits: one stalled subscriber must not hold up a commit.
-// It reports whether the subscriber seems to be short of a core to run on.
-func (o *Outbox) offer(c commit) (starved bool) {
+// It reports whether the subscriber is to be woken.
+func (o *Outbox) offer(c commit) (wake bool) {
 	if !o.sharing {
 		o.sharing, o.group.feed.sharing[o] = true, struct{}{}
 	}
@@ -24,10 +24,11 @@ func (o *Outbox) offer(c commit) (starved bool) {
 		o.fallBehind(c)
 	default:
 		o.accept(c)
-		starved = len(o.batcher.waiting()) == starvedCommits && !o.control.isHeld()
+		if len(o.batcher.waiting()) == starvedCommits && !o.control.isHeld() {
+			o.dispatcher.starved = true
+		}
 	}
-	o.unlockAndWake()
-	return starved
+	return o.unlockToWake()
 }
 
 // accept puts a commit in the buffer, as the strategy has it.
@@ -119,6 +120,9 @@ func (o *Outbox) own(seq uint64) {
 // stopSharing is own for the feed, and reports whether the outbox still shares a later commit.
 // If a quota leaves no room for copies, the commits are lost to it as they are to the history.
 func (o *Outbox) stopSharing(seq uint64) bool {
+	if o.sharing = !o.isIdle(); !o.sharing {
+		return false
+	}
 	o.lock()
 	defer o.unlockAndWake()
 	b := &o.batcher

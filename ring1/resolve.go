@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/viewd-db/viewd/internal/batch"
+	"github.com/viewd-db/viewd/internal/simd"
 	"github.com/viewd-db/viewd/ring0"
 )
 
@@ -41,6 +42,8 @@ type draft struct {
 func (d *Dispatcher) resolve(feed *Feed, data NotificationDataSource, refs []ring0.NotificationRef) {
 	change, matches, selected := data.Resolve(&refs[0]), d.matches, 0
 	for i := range refs {
+		simd.Prefetch(&feed.groups[simd.Ahead(refs, i, 2).Group])
+		simd.Prefetch(feed.groups[simd.Ahead(refs, i, 1).Group])
 		ref := &refs[i]
 		first := d.draftOf(feed.groups[ref.Group])
 		if first.match == 0 {
@@ -67,6 +70,7 @@ func (d *Dispatcher) resolve(feed *Feed, data NotificationDataSource, refs []rin
 		*sel = ref.AppendRows(*sel)
 	}
 	for i := range matches {
+		simd.Prefetch(simd.Ahead(matches, i, 1).first.filter)
 		m := &matches[i]
 		d.draftOf(m.first).match = 0
 		for g := m.first; g != nil; g = g.next {

@@ -53,11 +53,13 @@ type Handle struct {
 	ctx      context.Context
 	callback Callback
 	done     chan struct{}
+	own      ties // here, they are in the cache whenever it is
 }
 
 // SubscribeCallback has a callback consume a subscription. The caller holds the gate.
 func (r *Registry) SubscribeCallback(ctx context.Context, config Config, callback Callback) (*Handle, error) {
-	h := &Handle{Entry: Entry{ties: &ties{}}, callback: callback, done: make(chan struct{})}
+	h := &Handle{callback: callback, done: make(chan struct{})}
+	h.ties = &h.own
 	h.ctx, h.stop = context.WithCancelCause(ctx)
 	if config.Backpressure.Strategy == event.Block {
 		h.ctx = context.WithValue(h.ctx, ownOutbox{&h.outbox}, true)

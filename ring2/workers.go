@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/viewd-db/viewd/internal/event"
+	"github.com/viewd-db/viewd/internal/fifo"
+	"github.com/viewd-db/viewd/internal/simd"
 )
 
 // workers runs callbacks on goroutines that start on demand and end when there is no work.
@@ -14,8 +16,7 @@ import (
 // The queue holds each subscription at most once.
 type workers struct {
 	mu    sync.Mutex
-	queue []*Handle // from head on
-	head  int
+	queue fifo.Queue[*Handle]
 	open  int           // workers, and callbacks whose last call is still to come
 	spare bool          // a worker has been started and has not yet looked at the queue
 	idle  chan struct{} // closed when open comes to 0, if somebody waits for that
@@ -24,12 +25,12 @@ type workers struct {
 func (w *workers) submit(h *Handle) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.queue = append(w.queue, h)
+	w.queue.Push(h)
 	w.keepSpare()
 }
 
 func (w *workers) keepSpare() {
-	if !w.spare && w.head < len(w.queue) {
+	if !w.spare && w.queue.Len() > 0 {
 		w.spare = true
 		w.open++
 		go w.work()
@@ -48,16 +49,12 @@ func (w *workers) next(wasSpare bool) *Handle {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.spare = w.spare && !wasSpare
-	if w.head == len(w.queue) {
+	if w.queue.Len() == 0 {
 		return nil
 	}
-	h := w.queue[w.head]
-	w.queue[w.head] = nil
-	if w.head++; w.head > len(w.queue)/2 {
-		kept := copy(w.queue, w.queue[w.head:])
-		clear(w.queue[kept:])
-		w.queue, w.head = w.queue[:kept], 0
-	}
+	simd.Prefetch(*simd.Ahead(w.queue.Items(), 0, 2))
+	(*simd.Ahead(w.queue.Items(), 0, 1)).outbox.Prefetch()
+	h := w.queue.Pop()
 	w.keepSpare()
 	return h
 }

@@ -24,7 +24,7 @@ func (c *conn) queueTask(t task) {
 	if !c.running {
 		c.running = true
 		c.jobs.Add(1)
-		c.server.workers.submit((*runJob)(c))
+		c.server.workers.submit(requestsLane, (*runJob)(c))
 	}
 }
 

@@ -68,7 +68,11 @@ func (c *conn) startWriter() {
 	if !c.writing && !c.dropped {
 		c.writing = true
 		c.jobs.Add(1)
-		c.server.workers.submit((*writeJob)(c))
+		l := changesLane
+		if len(c.due.replies) > 0 || c.due.barrier != nil {
+			l = requestsLane
+		}
+		c.server.workers.submit(l, (*writeJob)(c))
 	}
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -83,6 +84,7 @@ type encodedRows struct {
 
 	mu      sync.Mutex
 	text    []byte // JSON objects, each followed by a comma
+	rows    int    // in text
 	spans   []span // where each row is in text; zero until it is
 	records map[selection][]byte
 }
@@ -121,12 +123,20 @@ func (e *encodedRows) encode(encoder *codec.JSONEncoder, sel []int32) ([]byte, [
 		if from := len(e.text); e.spans[row].to == 0 {
 			e.text = append(encoder.AppendRow(e.text, e.batch, row), ',')
 			e.spans[row] = span{from, len(e.text)}
+			e.makeRoom(len(e.text) - from)
 		}
 	}
 	if grown := e.size() - before; grown > 0 {
 		e.cache.charge(grown)
 	}
 	return e.text, e.spans
+}
+
+// makeRoom is for after a row of some size has been encoded. Append alone would copy a large batch's text a dozen times.
+func (e *encodedRows) makeRoom(rowBytes int) {
+	if e.rows++; cap(e.text)-len(e.text) < rowBytes {
+		e.text = slices.Grow(e.text, min(e.batch.Len-e.rows, 7*e.rows)*(len(e.text)/e.rows+8))
+	}
 }
 
 func (e *encodedRows) size() int { return cap(e.text) + 16*len(e.spans) }

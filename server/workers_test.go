@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -20,8 +21,8 @@ func TestStuckJobsHoldUpNoOtherAndLeaveFewWorkers(t *testing.T) {
 			var free sync.WaitGroup
 			for range 100 {
 				free.Add(1)
-				w.submit(jobFunc(func() { <-release }))
-				w.submit(jobFunc(free.Done))
+				w.submit(requestsLane, jobFunc(func() { <-release }))
+				w.submit(changesLane, jobFunc(free.Done))
 			}
 			free.Wait()
 			close(release)
@@ -33,4 +34,18 @@ func TestStuckJobsHoldUpNoOtherAndLeaveFewWorkers(t *testing.T) {
 			w.mu.Unlock()
 		}
 	})
+}
+
+func TestLanesTakeTurns(t *testing.T) {
+	var order []int
+	w := workers{coming: true} // so that the test is the one worker
+	for i, l := range []lane{changesLane, changesLane, changesLane, changesLane, requestsLane, requestsLane} {
+		w.submit(l, jobFunc(func() { order = append(order, i) }))
+	}
+	for w.hasJobs() {
+		w.next(false).work()
+	}
+	if want := []int{0, 4, 1, 5, 2, 3}; !slices.Equal(order, want) {
+		t.Errorf("ran in the order %v, want %v", order, want)
+	}
 }

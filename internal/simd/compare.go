@@ -1,4 +1,5 @@
-// Package simd compares a column with a constant, many values an instruction where the processor allows.
+// Package simd compares a column with a constant, many values an instruction where the processor allows,
+// and prefetches memory.
 //
 // Every comparison is turned into one question, whether a value lies in a closed interval,
 // so a type needs one kernel and not six. The kernels allocate nothing.

@@ -1,6 +1,10 @@
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 var vectorized = cpu.X86.HasAVX2
 
@@ -13,3 +17,6 @@ func intsWithinVector(values []int64, low, high int64, invert uint64, out []uint
 //
 //go:noescape
 func floatsWithinVector(values []float64, low, high float64, invert uint64, out []uint64)
+
+//go:noescape
+func prefetch(p unsafe.Pointer, bytes uintptr)
