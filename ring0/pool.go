@@ -122,7 +122,8 @@ func (p *Pool) NewSource(id uint32, name string, index *filter.Index) *Source {
 // saves a small job the wake-ups. Either way the caller is the rings' consumer: Run calls drain
 // whenever one is full and once at the end, so a commit of any size fits through rings of any size.
 //
-// It returns the time that the job took, multiplied by the reactors that it occupied.
+// It returns what to tell a Meter: the time that a job took in the caller, or else that of the shares of the steps that
+// several reactors did, added up. So a job that gains little by being spread doesn't go on being spread.
 func (p *Pool) Run(spread bool, job func(*Step), drain func()) time.Duration {
 	p.step.spread, p.step.began, p.drain = spread, time.Time{}, drain
 	if !spread {
@@ -131,17 +132,20 @@ func (p *Pool) Run(spread bool, job func(*Step), drain func()) time.Duration {
 		return p.elapsed
 	}
 	p.finished.Store(false)
+	p.step.shared.Store(0)
 	p.jobs <- job
 	for finished := false; !finished; {
 		<-p.bell
 		finished = p.finished.Load()
 		drain()
 	}
-	return p.elapsed * time.Duration(len(p.reactors))
+	return time.Duration(p.step.shared.Load())
 }
 
 func (p *Pool) do(job func(*Step)) {
-	start := time.Since(p.started)
+	start := p.clock()
 	job(&p.step)
-	p.elapsed = time.Since(p.started) - start
+	p.elapsed = p.clock() - start
 }
+
+func (p *Pool) clock() time.Duration { return time.Since(p.started) }

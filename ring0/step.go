@@ -1,6 +1,7 @@
 package ring0
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/viewd-db/viewd/internal/batch"
@@ -20,6 +21,8 @@ type Step struct {
 	// The step in progress. Reactors read these only after taking a share.
 	tasks, shares int
 	task          func(int)
+
+	shared atomic.Int64 // the nanoseconds of this job's shares, in the steps that had several
 
 	changes    []Changes
 	notifiers  int
@@ -81,6 +84,9 @@ func (s *Step) doShares() {
 }
 
 func (s *Step) doShare(reactor int) {
+	if s.shares > 1 {
+		defer func(start time.Duration) { s.shared.Add(int64(s.pool.clock() - start)) }(s.pool.clock())
+	}
 	for i := reactor; i < s.tasks; i += s.shares {
 		s.task(i)
 	}

@@ -87,7 +87,7 @@ func TestEachStuckCallbackKeepsOneWorker(t *testing.T) {
 		s.gate.Lock()
 		s.feed.Close(event.ReasonShutdown)
 		s.gate.Unlock()
-		if err := s.Close(t.Context()); err != nil || s.Len() != 0 || len(s.workers.queue) != 0 {
+		if err := s.Close(t.Context()); err != nil || s.Len() != 0 || s.workers.queue.Len() != 0 {
 			t.Errorf("Close gave %v, and left %d entries", err, s.Len())
 		}
 	})

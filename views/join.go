@@ -82,6 +82,13 @@ func (o *joinOperator) pair(s *step) []batch.Change {
 	if len(pieces[0])+len(pieces[1]) == 0 {
 		return nil
 	}
+	for i, side := range o.sides {
+		if len(pieces[i]) == 0 {
+			if unique := state.UniqueOf(side.index.parts); unique != nil {
+				return o.lookUp(s, 1-i, pieces[1-i], unique)
+			}
+		}
+	}
 	// The second side's change must meet the first side's too, which is free if the first can be stored at once.
 	first := int(types.Bit(!o.sides[0].owns()))
 	parts := make([]joinPart, s.run.Parts())
@@ -90,8 +97,7 @@ func (o *joinOperator) pair(s *step) []batch.Change {
 		*j = joinPart{joinOperator: o, step: s, part: part}
 		for _, i := range [...]int{first, 1 - first} {
 			own, other := o.sides[i], o.sides[1-i]
-			j.lookedUp[i] = make([]*batch.Batch, len(pieces[i]))
-			j.probe(i, pieces[i], other.index.parts[part], other.storedOut, 1, j.lookedUp[i])
+			j.probe(i, pieces[i], other.index.parts[part], other.storedOut, 1)
 			if own.owns() {
 				applyAll(own.index.parts[part], pieces[i], part)
 			}
@@ -101,42 +107,27 @@ func (o *joinOperator) pair(s *step) []batch.Change {
 		}
 	})
 	var out []batch.Change
-	for side := range pieces {
-		joined := make([][]batch.Change, len(pieces[side]))
-		s.run.Run("join", len(joined), func(i int) { joined[i] = o.joinLookedUp(side, i, &pieces[side][i], parts) })
-		out = append(out, slices.Concat(joined...)...)
-	}
 	for i := range parts {
 		out = append(out, parts[i].out...)
 	}
 	return out
 }
 
-// joinLookedUp joins piece i of a side with what the partitions looked up for it. If every row met exactly one,
-// as when a foreign key is followed, the piece keeps its order and its columns pass through uncopied.
-func (o *joinOperator) joinLookedUp(side, i int, p *state.Piece, parts []joinPart) (out []batch.Change) {
-	var found []*batch.Batch
-	rows := 0
-	for part := range parts {
-		if stored := parts[part].lookedUp[side][i]; stored != nil {
-			found, rows = append(found, stored), rows+stored.Len
+// lookUp joins one side's pieces with another that has not changed, and has at most one row for each, as when
+// a foreign key is followed. If all the rows of a piece find theirs, its columns pass through uncopied.
+func (o *joinOperator) lookUp(s *step, side int, pieces []state.Piece, other state.Unique) []batch.Change {
+	own, out := o.sides[side], make([]batch.Change, len(pieces))
+	s.run.Run("join", len(pieces), func(i int) {
+		p := &pieces[i]
+		if sel, stored := other.LookUp(p, o.sides[1-side].storedOut); len(sel) > 0 {
+			joined := pairUp(side, p.Rows.Project(own.out).Select(sel), stored)
+			out[i] = batch.Weighted(joined, p.Weight)
 		}
+	})
+	if own.owns() {
+		s.run.Run("join", s.run.Parts(), func(part int) { applyAll(own.index.parts[part], pieces, part) })
 	}
-	own := p.Rows.Project(o.sides[side].out)
-	if rows == own.Len {
-		stored := batch.Concat(found[0].Types(), found)
-		if len(found) > 1 {
-			stored = stored.Take(p.Places())
-		}
-		return []batch.Change{batch.Weighted(pairUp(side, own, stored.Cols), p.Weight)}
-	}
-	for part := range parts {
-		if stored := parts[part].lookedUp[side][i]; stored != nil {
-			sel, _ := p.Part(part)
-			out = append(out, batch.Weighted(pairUp(side, own.Take(sel), stored.Cols), p.Weight))
-		}
-	}
-	return out
+	return slices.DeleteFunc(out, func(c batch.Change) bool { return c == batch.Change{} })
 }
 
 // pairUp puts the rows of one side beside the other side's columns.
@@ -153,15 +144,13 @@ type joinPart struct {
 	step *step
 	part int
 	out  []batch.Change
-	// lookedUp has, by side and piece, the one stored row of each of the partition's rows, if each has exactly one.
-	lookedUp [2][]*batch.Batch
 }
 
 // joinChanges gives ΔL ⋈ ΔR, for sides whose shared indexes have neither.
 func (j *joinPart) joinChanges(pieces [2][]state.Piece) {
 	right := j.sides[1]
 	for _, weight := range [...]int64{1, -1} {
-		j.probe(0, pieces[0], right.indexOf(pieces[1], j.part, weight), right.out, weight, nil)
+		j.probe(0, pieces[0], right.indexOf(pieces[1], j.part, weight), right.out, weight)
 	}
 }
 
@@ -177,16 +166,10 @@ func (side joinSide) indexOf(pieces []state.Piece, part int, weight int64) *stat
 }
 
 // probe joins one side's pieces with some columns of the other side's stored rows, which have the given weight.
-// If it is given lookedUp, it leaves there what joinLookedUp can join.
-func (j *joinPart) probe(side int, pieces []state.Piece, other state.JoinIndex, columns []int, weight int64, lookedUp []*batch.Batch) {
+func (j *joinPart) probe(side int, pieces []state.Piece, other state.JoinIndex, columns []int, weight int64) {
 	for i := range pieces {
 		p := &pieces[i]
-		sel, _ := p.Part(j.part)
 		other.Probe(p, j.part, columns, func(rows []int32, stored []batch.Vector) bool {
-			if lookedUp != nil && lookedUp[i] == nil && slices.Equal(rows, sel) {
-				lookedUp[i] = &batch.Batch{Len: len(rows), Cols: stored}
-				return true
-			}
 			joined := pairUp(side, p.Rows.Project(j.sides[side].out).Take(rows), stored)
 			j.out = append(j.out, batch.Weighted(joined, p.Weight*weight))
 			j.step.charge(joined)

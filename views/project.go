@@ -73,9 +73,21 @@ func (o *projectOperator) step(s *step) []batch.Change {
 func pickColumns(in []batch.Change, columns []int) []batch.Change {
 	out := make([]batch.Change, len(in))
 	for i, c := range in {
-		out[i] = c.Map(func(rows *batch.Batch) *batch.Batch { return rows.Project(columns) })
+		if out[i] = c; !isEvery(columns, len(c.Rows().Cols)) {
+			out[i] = c.Map(func(rows *batch.Batch) *batch.Batch { return rows.Project(columns) })
+		}
 	}
 	return out
+}
+
+// isEvery reports whether columns is all of so many, in order.
+func isEvery(columns []int, width int) bool {
+	for i, column := range columns {
+		if column != i {
+			return false
+		}
+	}
+	return len(columns) == width
 }
 
 func (o *projectOperator) explain() Operator {

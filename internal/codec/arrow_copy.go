@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/binary"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -80,13 +81,13 @@ func allFitInt32(values []int64) bool {
 	return lost == 0
 }
 
+// allInRange reports whether the timestamps are valid. Only a negative one can fail to be.
 func allInRange(timestamps []arrow.Timestamp) bool {
+	var signs arrow.Timestamp
 	for _, micros := range timestamps {
-		if datetime.CheckTimestamp(int64(micros)) != nil {
-			return false
-		}
+		signs |= micros
 	}
-	return true
+	return signs >= 0 || !slices.ContainsFunc(timestamps, func(micros arrow.Timestamp) bool { return datetime.CheckTimestamp(int64(micros)) != nil })
 }
 
 // copyText copies strings, and reports whether their offsets are in order and each is good text.

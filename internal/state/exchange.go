@@ -35,6 +35,7 @@ type Piece struct {
 	order  []int32 // the rows, partition by partition; unused with one partition
 	bounds []int32 // where each partition's rows end in order
 	slots  []Slot
+	found  []located // scratch for LookUp
 }
 
 // Part returns a partition's rows, and scratch space for their slots that lasts until Release.
@@ -48,15 +49,6 @@ func (p *Piece) Part(part int) (sel []int32, slots []Slot) {
 	}
 	end := p.bounds[part]
 	return p.order[start:end:end], p.slots[start:end:end]
-}
-
-// Places returns where each row is among those of all the partitions in turn, of which there must be several.
-func (p *Piece) Places() []int32 {
-	places := make([]int32, len(p.order))
-	for place, row := range p.order {
-		places[row] = int32(place)
-	}
-	return places
 }
 
 func (p *Piece) deal(key []int, parts int) {
