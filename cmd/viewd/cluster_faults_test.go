@@ -94,6 +94,12 @@ func TestAClusterSurvivesItsFaults(t *testing.T) {
 	}
 	o.addNodes(3, "--checkpoint-bytes", "4MiB", "--history-bytes", "256MiB", "--drain", "1s")
 	check(t, errOf(o.dial().Exec(t.Context(), faultsSQL)))
+	for _, d := range o.nodes { // reads are local, and the next client may come to any node
+		eventually(t, d.name+" has the relations", func() bool {
+			reply, err := d.sql(t.Context(), tallySQL)
+			return err == nil && reply.Error == nil
+		})
+	}
 
 	load, stopLoad := context.WithCancel(t.Context())
 	var writers, readers sync.WaitGroup
