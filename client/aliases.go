@@ -76,6 +76,14 @@ const (
 	Sample     = event.Sample // keep every nth commit; see SampleEvery
 )
 
+// The reasons in a ClosedError.
+const (
+	ReasonDropped       = event.ReasonDropped       // the relation or the durable name was dropped
+	ReasonSchemaChanged = event.ReasonSchemaChanged // it was redefined, and the subscriber must start again
+	ReasonTakenOver     = event.ReasonTakenOver     // another consumer has subscribed under its durable name
+	ReasonShutdown      = event.ReasonShutdown      // the client was closed
+)
+
 // What can end a subscription, for errors.Is.
 var (
 	ErrCancelled = event.ErrCancelled

@@ -51,6 +51,8 @@ type (
 	Handle = ring2.Handle
 	// Callback consumes a subscription: OnChange, OnError and OnComplete.
 	Callback = ring2.Callback
+	// ID names a subscription, as in viewd.subscriptions.
+	ID = ring2.ID
 	// State is where a subscription is in its life.
 	State = ring2.State
 	// Metrics describes one subscription's flow.
@@ -67,6 +69,8 @@ type (
 
 	// FilterError is why a subscription's filter was refused. It wraps an *Error.
 	FilterError = filter.CompileError
+	// FilterErrorKind says what is wrong with a filter.
+	FilterErrorKind = filter.ErrorKind
 
 	// Sink takes changes out of the engine: Deliver, Flush and Shutdown. The package sink has several.
 	Sink = connector.Sink
@@ -114,11 +118,32 @@ const (
 	Diagnostic = ring0.Diagnostic
 )
 
+// The ways in which a step ends.
+const (
+	Succeeded = ring0.Succeeded
+	Failed    = ring0.Failed
+)
+
 // The states of a subscription.
 const (
 	Active    = ring2.Active
 	Paused    = ring2.Paused
 	Cancelled = ring2.Cancelled
+)
+
+// The kinds of FilterError.
+const (
+	BadExpression = filter.BadExpression
+	UnknownColumn = filter.UnknownColumn
+	TypeMismatch  = filter.TypeMismatch
+)
+
+// The reasons in a ClosedError.
+const (
+	ReasonDropped       = event.ReasonDropped       // the relation or the durable name was dropped
+	ReasonSchemaChanged = event.ReasonSchemaChanged // it was redefined, and the subscriber must start again
+	ReasonTakenOver     = event.ReasonTakenOver     // another consumer has subscribed under its durable name
+	ReasonShutdown      = event.ReasonShutdown      // the engine is closing
 )
 
 // What can end a subscription, for errors.Is.

@@ -27,9 +27,9 @@ type Cluster struct {
 }
 
 type (
-	// Broker is the way to a cluster's log.
+	// Broker is the way to a cluster's log. The packages nats and kafka, below this one, give them. Its methods are for the engine alone.
 	Broker = cluster.Broker
-	// CheckpointStore holds a cluster's checkpoints.
+	// CheckpointStore holds a cluster's checkpoints. The package s3 gives one. Its methods are for the engine alone.
 	CheckpointStore = cluster.Store
 )
 

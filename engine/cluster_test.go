@@ -296,7 +296,7 @@ func TestATransactionIsKeptByTheLeader(t *testing.T) {
 		return statements[0]
 	}
 	for _, p := range []*peer{leader, follower} {
-		s := p.db.Session(1 << 20)
+		s := p.db.newSession(1 << 20)
 		defer s.Close()
 		stage := func(sql string) string {
 			t.Helper()

@@ -11,7 +11,7 @@ import (
 )
 
 // Connector is a kind of system that CREATE SOURCE or CREATE SINK can name.
-// The packages postgres, kafka, nats and sink, below this one, give them.
+// The packages postgres, kafka, nats and sink, below this one, give them. Its fields are for those alone.
 type Connector = connector.Connector
 
 // connect returns the connector that a statement names, and its options as the environment now has them.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -391,6 +392,18 @@ func TestSubscriptionDescribesItsRows(t *testing.T) {
 	}
 	if !slices.Equal(total.Columns(), []Column{{Name: "n", Type: "bigint"}}) || items.ID() == heap.ID() {
 		t.Errorf("got columns %v, and IDs %d and %d", total.Columns(), items.ID(), heap.ID())
+	}
+}
+
+func TestARefusedFilterSaysWhatKindOfFaultItHas(t *testing.T) {
+	r := newRig(t, Options{})
+	for condition, want := range map[string]FilterErrorKind{"id >": BadExpression, "nothing == 1": UnknownColumn, "id == true": TypeMismatch} {
+		for _, option := range []SubscribeOption{Where(strings.ReplaceAll(condition, "==", "=")), Expr(condition)} {
+			_, err := r.db.Subscribe(t.Context(), "SUBSCRIBE items", option)
+			if e, ok := errors.AsType[*FilterError](err); !ok || e.Kind != want {
+				t.Errorf("%q gave %#v, want the kind %d", condition, err, want)
+			}
+		}
 	}
 }
 

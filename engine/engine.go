@@ -83,10 +83,10 @@ type Options struct {
 	BlockTimeout time.Duration
 	// TemporaryViews caps the views that subscribers' queries need. The default is 1,024.
 	TemporaryViews int
-	// KeyWindow is how long an idempotency key is remembered after its commit. The default is an hour.
-	KeyWindow time.Duration
-	// Keys caps the idempotency keys that are remembered. Past it the oldest go early. The default is a million.
-	Keys int
+	// IdempotencyWindow is how long an idempotency key is remembered after its commit. The default is an hour.
+	IdempotencyWindow time.Duration
+	// IdempotencyKeys caps the idempotency keys that are remembered. Past it the oldest go early. The default is a million.
+	IdempotencyKeys int
 
 	durables blobStore // keeps the durable subscriptions; nil if nothing outlasts the process
 
@@ -148,8 +148,8 @@ func Open(options Options) (*DB, error) {
 	if options.Reactors < 0 || options.Reactors > ring0.MaxReactors {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the number of reactors must be from 1 to %d, not %d", ring0.MaxReactors, options.Reactors)
 	}
-	if min(options.StreamBytes, options.HistoryBytes, options.DurableBytes, options.FrozenBytes, options.BufferBytes, options.TemporaryViews, options.Keys, options.CheckpointBytes) < 0 ||
-		min(options.HistoryAge, options.KeyWindow, options.Linger, options.BlockTimeout, options.SyncInterval) < 0 {
+	if min(options.StreamBytes, options.HistoryBytes, options.DurableBytes, options.FrozenBytes, options.BufferBytes, options.TemporaryViews, options.IdempotencyKeys, options.CheckpointBytes) < 0 ||
+		min(options.HistoryAge, options.IdempotencyWindow, options.Linger, options.BlockTimeout, options.SyncInterval) < 0 {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "no size, count or time among the options may be negative")
 	}
 	options.Linger, options.BlockTimeout = cmp.Or(options.Linger, time.Minute), cmp.Or(options.BlockTimeout, 30*time.Second)
@@ -168,7 +168,7 @@ func Open(options Options) (*DB, error) {
 	options.Limits = limits
 	db := &DB{options: options, ddl: make(chan struct{}, 1)}
 	db.options.Logger, db.sampler.db = db.newLogger(options.Logger), db
-	db.receipts = receipts.New(cmp.Or(options.KeyWindow, time.Hour), cmp.Or(options.Keys, 1_000_000))
+	db.receipts = receipts.New(cmp.Or(options.IdempotencyWindow, time.Hour), cmp.Or(options.IdempotencyKeys, 1_000_000))
 	db.budget.bytes, db.budget.gauge.Slack = limits.MemoryBytes, limits.MemoryBytes/8
 	db.visitors.gate = &db.gate
 	db.frozen.Limit = cmp.Or(options.FrozenBytes, 256<<20)

@@ -22,7 +22,7 @@ import (
 // So only one write with a key is ever in the sequencer, and a retry waits outside for its outcome.
 // The receipt is in the same record as the rows: no crash or backup has one without the other.
 
-// IdempotencyKey makes a Write safe to repeat, or an Exec if it comes before the parameters. Within Options.KeyWindow,
+// IdempotencyKey makes a Write safe to repeat, or an Exec if it comes before the parameters. Within Options.IdempotencyWindow,
 // a call with the key of one that succeeded changes nothing, and returns that one's result, without its notices.
 // It is an error if the two ask for different things. A key is 1 to 255 printable ASCII characters, without spaces.
 // SQL that returns rows can't have one.

@@ -10,7 +10,7 @@ import (
 func TestKeysOutliveARestart(t *testing.T) {
 	for _, checkpoint := range []bool{false, true} {
 		options := onDisk(t)
-		options.Keys = 4
+		options.IdempotencyKeys = 4
 		r := newRig(t, options)
 		old := r.write("heap", item{}, IdempotencyKey("old"))
 		requests := func() [4]uint64 {

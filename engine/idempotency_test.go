@@ -123,7 +123,7 @@ func TestWhatAKeyStandsFor(t *testing.T) {
 }
 
 func TestKeysAreForgottenByAgeAndByCount(t *testing.T) {
-	inBubble(t, Options{KeyWindow: time.Minute, Keys: 2}, func(r rig) {
+	inBubble(t, Options{IdempotencyWindow: time.Minute, IdempotencyKeys: 2}, func(r rig) {
 		write := func(key string) uint64 { return r.write("heap", item{}, IdempotencyKey(key)) }
 		a, b := write("a"), write("b")
 		time.Sleep(time.Minute)

@@ -11,8 +11,11 @@ import (
 	"github.com/viewd-db/viewd/internal/types"
 )
 
-// Session is for viewd's own server, and no part of the supported API. MaxBytes bounds its open transaction.
-func (db *DB) Session(maxBytes int) session.Session {
+func init() {
+	session.Open = func(db any, maxBytes int) session.Session { return db.(*DB).newSession(maxBytes) }
+}
+
+func (db *DB) newSession(maxBytes int) session.Session {
 	s := &openSession{db: db, maxBytes: maxBytes}
 	if db.member != nil {
 		return &memberSession{openSession: s}

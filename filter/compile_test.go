@@ -191,6 +191,9 @@ func TestAnyOfAnArrayParameter(t *testing.T) {
 			}
 		}
 	}
+	if got := split(compile(t, "qty = ANY($1)", ScalarValue{Text: "[3, 1, 3]"})); got != "qty in 1 3" {
+		t.Errorf("a JSON array: got %q", got)
+	}
 }
 
 func TestEqualities(t *testing.T) {

@@ -28,9 +28,6 @@ type Source struct {
 	slots []NotificationSlot // by reactor
 }
 
-// Slot returns the source's counter on one reactor.
-func (s *Source) Slot(reactor int) *NotificationSlot { return &s.slots[reactor] }
-
 // Sequence returns how many changes of the source have been announced, on all reactors. It may be called at any time.
 func (s *Source) Sequence() (sum uint64) {
 	for i := range s.slots {

@@ -168,7 +168,7 @@ func notifyHistory(t *testing.T, pool *Pool, seed int) {
 	for i, relation := range relations {
 		var counted uint64
 		for reactor := range reactors {
-			counted += relation.Slot(reactor).Sequence()
+			counted += relation.slots[reactor].Sequence()
 		}
 		if counted != announced[i] {
 			t.Errorf("the slots of %s count %d changes, want %d", relation.Name, counted, announced[i])

@@ -55,7 +55,7 @@ func TestEachSourceSlotHasItsOwnCacheLine(t *testing.T) {
 	for id := range uint32(20) {
 		source := pool.NewSource(id, "source", nil)
 		for reactor := range 3 {
-			slot := source.Slot(reactor)
+			slot := &source.slots[reactor]
 			if !isAligned(slot) || seen[slot] {
 				t.Fatalf("the slot at %p is out of line, or shared", slot)
 			}

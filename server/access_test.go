@@ -151,6 +151,16 @@ func TestRefreshLeavesNoGap(t *testing.T) {
 	p.expectRows("1", `SELECT * FROM t`)
 }
 
+func TestRefreshDoesNotWaitBehindASync(t *testing.T) {
+	f := guarded(t, Options{})
+	p := f.dialAs(f.mint(userGrant, "ann", time.Hour))
+	p.send(`{"op":"sync","id":1,"seq":%d}`, f.db.Seq()+1)
+	p.send(`{"op":"auth","id":2,"token":%q}`, f.mint(userGrant, "ann", 2*time.Hour))
+	p.expect(`{"op":"result","id":2...`)
+	f.exec(`INSERT INTO t VALUES (1)`)
+	p.expect(`{"op":"progress","id":1,...`)
+}
+
 func TestExpiryStopsTheRows(t *testing.T) {
 	f := guarded(t, Options{Limits: Limits{AuthTime: patience}})
 	p := f.dialAs(f.mint(userGrant, "ann", time.Hour))

@@ -39,7 +39,7 @@ func (n *clockTest) margin() int64 {
 }
 
 func (n *clockTest) start(b *builder) operator {
-	o := &clockOperator{clockTest: n, from: b.start(n.input), waiting: state.NewAgenda(n.input.shape().Schema.Types()), due: Never}
+	o := &clockOperator{clockTest: n, from: b.start(n.input), waiting: state.NewAgenda(n.input.shape().Schema.Types()), due: state.Never}
 	o.passed = n.test.Bound.At(0) - n.margin()
 	b.clocks = append(b.clocks, o)
 	return o
@@ -54,15 +54,12 @@ type clockOperator struct {
 	due     int64 // when the bound will pass that
 }
 
-// Never is when a flow is due if the clock can't change it.
-const Never = math.MaxInt64
-
 // ReadsClock reports whether the result may change with time alone.
 func (p *Plan) ReadsClock() bool { return len(p.Start(0).clocks) > 0 }
 
-// Due returns the first time at which a step with no changes may give some. It is later than the last step's Now.
+// Due returns the first time at which a step with no changes may give some. It is later than the last step's Now, and may be state.Never.
 func (f *Flow) Due() int64 {
-	due := int64(Never)
+	due := int64(state.Never)
 	for _, o := range f.clocks {
 		due = min(due, o.due)
 	}
@@ -130,10 +127,10 @@ func (o *clockOperator) moveTo(now int64, out []batch.Change) []batch.Change {
 
 func (o *clockOperator) findDue(now int64) {
 	first, ok := o.waiting.First()
-	if ok && first == o.first && o.due != Never {
+	if ok && first == o.first && o.due != state.Never {
 		return
 	}
-	if o.first, o.due = first, Never; ok && first < math.MaxInt64 {
+	if o.first, o.due = first, state.Never; ok && first < math.MaxInt64 {
 		if at, ok := o.test.Bound.Reaches(first+o.margin(), now); ok {
 			o.due = at
 		}

@@ -6,17 +6,22 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/big"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/viewd-db/viewd/client"
 	"github.com/viewd-db/viewd/server"
@@ -117,6 +122,33 @@ func TestServeWithTokensAndTLS(t *testing.T) {
 	check(t, err)
 	_, err = c.Write(t.Context(), "t", client.CSV("id\n1\n"))
 	check(t, err)
+}
+
+func TestTokensFromAnOutsideProvider(t *testing.T) {
+	public, private, err := ed25519.GenerateKey(nil)
+	check(t, err)
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"keys":[{"kty":"OKP","crv":"Ed25519","kid":"k","x":%q}]}`, base64.RawURLEncoding.EncodeToString(public))
+	}))
+	defer provider.Close()
+	schema := filepath.Join(t.TempDir(), "schema.sql")
+	check(t, os.WriteFile(schema, []byte(`CREATE TABLE notes (owner text); CREATE TABLE other (n int);
+		INSERT INTO notes VALUES ('ann'), ('bob'); CREATE POLICY own ON notes USING (owner = claim('sub'))`), 0o600))
+	url := start(t, "serve", "--pin=false", "--listen=127.0.0.1:0", "--init", schema,
+		"--jwks-url", provider.URL, "--jwt-issuer=provider", `--jwt-default-grant={"read":["notes"]}`).await(`url=(\S+)`)
+
+	for _, c := range []struct {
+		issuer, table, want string
+		code                int
+	}{{"provider", "notes", "owner\nann\n", 0}, {"provider", "other", "", exitDenied}, {"another", "notes", "", exitDenied}} {
+		token := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.MapClaims{"iss": c.issuer, "sub": "ann", "exp": time.Now().Add(time.Hour).Unix()})
+		token.Header["kid"] = "k"
+		signed, err := token.SignedString(private)
+		check(t, err)
+		if got := runViewd(t, "", "sql", "--url", url, "--token", signed, "--format=csv", "TABLE "+c.table); got.out != c.want || got.code != c.code {
+			t.Errorf("%+v gave %+v", c, got)
+		}
+	}
 }
 
 func TestBadAccessFlags(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/viewd-db/viewd/internal/kept"
 )
 
 // viewdCommand prepares a run of viewd. Arguments such as NAME=value go into its environment.
@@ -208,6 +210,17 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEachFlagIsKept(t *testing.T) {
+	var offered []string
+	for _, command := range newParser().Model.Children {
+		offered = append(offered, command.Name)
+		for _, flag := range command.Flags {
+			offered = append(offered, strings.Join(append([]string{command.Name, "--" + flag.Name}, flag.Envs...), " "))
+		}
+	}
+	kept.Check(t, "testdata/flags.txt", offered)
 }
 
 func TestCompletions(t *testing.T) {

@@ -13,14 +13,14 @@ import (
 )
 
 type limitFlags struct {
-	MaxMemory       byteSize      `placeholder:"8GiB" help:"The memory budget, past which writes that add data are refused. The default is 60% of the machine or the cgroup."`
-	MaxResultBytes  byteSize      `placeholder:"1GiB" help:"A query's result. The default is at most an eighth of the budget."`
-	MaxSQLBytes     byteSize      `name:"max-sql-bytes" placeholder:"16MiB" help:"The SQL of a request."`
-	MaxSQLDepth     int           `name:"max-sql-depth" placeholder:"1000" help:"Its levels of nesting."`
-	MaxListItems    int           `placeholder:"1000000" help:"The items of an IN list."`
-	MaxPatternBytes byteSize      `placeholder:"32KiB" help:"A regular expression in SQL text."`
-	MaxFilterTime   time.Duration `placeholder:"5s" help:"Time for a subscriber's filter, select list or temporary view to work on one batch of rows."`
-	MaxViews        int           `placeholder:"1024" help:"The temporary views of all subscribers."`
+	MaxMemory         byteSize      `placeholder:"8GiB" help:"The memory budget, past which writes that add data are refused. The default is 60% of the machine or the cgroup."`
+	MaxResultBytes    byteSize      `placeholder:"1GiB" help:"A query's result. The default is at most an eighth of the budget."`
+	MaxSQLBytes       byteSize      `name:"max-sql-bytes" placeholder:"16MiB" help:"The SQL of a request."`
+	MaxSQLDepth       int           `name:"max-sql-depth" placeholder:"1000" help:"Its levels of nesting."`
+	MaxListItems      int           `placeholder:"1000000" help:"The items of an IN list."`
+	MaxPatternBytes   byteSize      `placeholder:"32KiB" help:"A regular expression in SQL text."`
+	MaxFilterTime     time.Duration `placeholder:"5s" help:"Time for a subscriber's filter, select list or temporary view to work on one batch of rows."`
+	MaxTemporaryViews int           `placeholder:"1024" help:"The temporary views of all subscribers."`
 
 	MaxRequestBytes  byteSize      `placeholder:"64MiB" help:"A request's body, also once it is unpacked, or a client's message."`
 	MaxConnections   int           `placeholder:"250000" help:"WebSockets, PostgreSQL connections and HTTP requests under way."`

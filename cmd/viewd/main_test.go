@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"io"
 	"net"
@@ -37,25 +36,16 @@ type process struct {
 	seen   string
 }
 
-// start runs viewd. Arguments that start with VIEWD_ go into its environment.
+// start runs viewd, with arguments as for viewdCommand.
 func start(t *testing.T, args ...string) *process {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // only a failing test gets that far
-	cmd := exec.CommandContext(ctx, os.Args[0])
-	cmd.Env = []string{asCommand + "=1", "GORACE=atexit_sleep_ms=0"}
-	for _, arg := range args {
-		if strings.HasPrefix(arg, "VIEWD_") {
-			cmd.Env = append(cmd.Env, arg)
-		} else {
-			cmd.Args = append(cmd.Args, arg)
-		}
-	}
+	cmd := viewdCommand(t, args...)
 	output, err := cmd.StdoutPipe()
 	check(t, err)
 	cmd.Stderr = cmd.Stdout
 	check(t, cmd.Start())
 	t.Cleanup(func() {
-		cancel()
-		_ = cmd.Wait() // the test may have waited already
+		_ = cmd.Process.Kill() // the test may have ended it already
+		_ = cmd.Wait()
 	})
 	return &process{t: t, cmd: cmd, output: bufio.NewReader(output)}
 }
@@ -121,6 +111,15 @@ func TestServeStopsCleanly(t *testing.T) {
 			p.await("stopped")
 			p.wantExit(true)
 		})
+	}
+}
+
+func TestServePinsItsReactorsByDefault(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux pins")
+	}
+	if pinned := start(t, "serve", "--listen=127.0.0.1:0", "--reactors=1").await(`pinned=(\d+)`); pinned != "1" {
+		t.Errorf("%s reactors are pinned", pinned)
 	}
 }
 

@@ -28,8 +28,8 @@ type serveCommand struct {
 	FrozenBytes     byteSize `placeholder:"256MiB" help:"Memory for overwritten rows that unfinished snapshots and queries still need."`
 	BufferBytes     byteSize `placeholder:"1GiB" help:"Memory for what waits for all slow subscribers together, beyond the histories."`
 
-	KeyWindow time.Duration `placeholder:"1h" help:"How long an idempotency key is remembered."`
-	Keys      int           `placeholder:"1000000" help:"How many idempotency keys are remembered. Past it the oldest go early."`
+	IdempotencyWindow time.Duration `placeholder:"1h" help:"How long an idempotency key is remembered."`
+	IdempotencyKeys   int           `placeholder:"1000000" help:"How many idempotency keys are remembered. Past it the oldest go early."`
 
 	Cluster   clusterFlags `embed:"" group:"Cluster"`
 	Access    accessFlags  `embed:"" group:"Access"`
@@ -104,24 +104,24 @@ func (c *serveCommand) open(ctx context.Context, logger *slog.Logger, sink engin
 	}
 	c.Limits.limitGarbage()
 	db, err := engine.Open(engine.Options{
-		Limits:          c.Limits.ofEngine(),
-		TemporaryViews:  c.Limits.MaxViews,
-		Connectors:      connectors,
-		Dir:             c.Data,
-		Cluster:         cluster,
-		SyncInterval:    c.SyncInterval,
-		CheckpointBytes: int(c.CheckpointBytes),
-		Logger:          logger,
-		EventSink:       sink,
-		Reactors:        c.Reactors,
-		Pin:             c.Pin,
-		StreamBytes:     int(c.StreamBytes),
-		HistoryBytes:    int(c.HistoryBytes),
-		DurableBytes:    int(c.DurableBytes),
-		KeyWindow:       c.KeyWindow,
-		Keys:            c.Keys,
-		FrozenBytes:     int(c.FrozenBytes),
-		BufferBytes:     int(c.BufferBytes),
+		Limits:            c.Limits.ofEngine(),
+		TemporaryViews:    c.Limits.MaxTemporaryViews,
+		Connectors:        connectors,
+		Dir:               c.Data,
+		Cluster:           cluster,
+		SyncInterval:      c.SyncInterval,
+		CheckpointBytes:   int(c.CheckpointBytes),
+		Logger:            logger,
+		EventSink:         sink,
+		Reactors:          c.Reactors,
+		Pin:               c.Pin,
+		StreamBytes:       int(c.StreamBytes),
+		HistoryBytes:      int(c.HistoryBytes),
+		DurableBytes:      int(c.DurableBytes),
+		IdempotencyWindow: c.IdempotencyWindow,
+		IdempotencyKeys:   c.IdempotencyKeys,
+		FrozenBytes:       int(c.FrozenBytes),
+		BufferBytes:       int(c.BufferBytes),
 	})
 	if err != nil || c.Init == "" {
 		return db, err

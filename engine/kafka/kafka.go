@@ -20,14 +20,15 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/internal/broker"
 	"github.com/viewd-db/viewd/engine/internal/connector"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
 // Connector returns KAFKA, for engine.Options.
-func Connector() connector.Connector {
-	return connector.Connector{
+func Connector() engine.Connector {
+	return engine.Connector{
 		Name: "kafka",
 		NewSource: func(spec connector.SourceSpec) (connector.Source, error) {
 			return broker.NewSource(spec, readTopic(spec.Options, broker.Timeout(spec.Options)), true)

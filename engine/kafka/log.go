@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/internal/broker"
 	"github.com/viewd-db/viewd/engine/internal/cluster"
 	"github.com/viewd-db/viewd/engine/internal/connector"
@@ -20,7 +21,7 @@ import (
 
 // Log returns a cluster's log, for engine.Cluster. The address is such as kafka://host:9092/name.
 // It is the topic of that name, which is created if it is missing, and is written under the transactional id viewd-name.
-func Log(address string) cluster.Broker {
+func Log(address string) engine.Broker {
 	return func(ctx context.Context, timeout time.Duration) (cluster.Log, error) {
 		a, err := broker.ParseLog(address, "kafka", "9092")
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/internal/broker"
 	"github.com/viewd-db/viewd/engine/internal/cluster"
 	"github.com/viewd-db/viewd/engine/internal/connector"
@@ -20,7 +21,7 @@ import (
 
 // Log returns a cluster's log, for engine.Cluster. The address is such as nats://host:4222/name.
 // It is the stream of that name, and the checkpoints are in the object store of that name. Both are created if they are missing.
-func Log(address string) cluster.Broker {
+func Log(address string) engine.Broker {
 	return func(ctx context.Context, timeout time.Duration) (cluster.Log, error) {
 		a, err := broker.ParseLog(address, "nats", "4222")
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
+	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/internal/broker"
 	"github.com/viewd-db/viewd/engine/internal/connector"
 	"github.com/viewd-db/viewd/internal/sqlerr"
@@ -23,8 +24,8 @@ import (
 const keyHeader = "Viewd-Key"
 
 // Connector returns NATS, for engine.Options.
-func Connector() connector.Connector {
-	return connector.Connector{Name: "nats", NewSource: newSource, NewSink: newSink}
+func Connector() engine.Connector {
+	return engine.Connector{Name: "nats", NewSource: newSource, NewSink: newSink}
 }
 
 // server is the way to a NATS server or cluster.

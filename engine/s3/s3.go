@@ -17,7 +17,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/viewd-db/viewd/engine/internal/cluster"
+	"github.com/viewd-db/viewd/engine"
 )
 
 // partBytes is what an upload holds in memory. S3 takes 10,000 parts, so it bounds a checkpoint to 312 GiB.
@@ -27,7 +27,7 @@ const partBytes = 32 << 20
 //
 // The credentials are those in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or else in ~/.aws/credentials.
 // With credentials=role they are those of the machine, task or pod.
-func Store(address string) (cluster.Store, error) {
+func Store(address string) (engine.CheckpointStore, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "s3" || u.Host == "" || u.User != nil {
 		return nil, errors.New("the URL for checkpoints must be such as s3://bucket/folder, with no user")

@@ -3,10 +3,9 @@ package sink
 import (
 	"context"
 
-	"github.com/viewd-db/viewd/engine/internal/connector"
+	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/internal/record"
 	"github.com/viewd-db/viewd/engine/logging"
-	"github.com/viewd-db/viewd/internal/event"
 )
 
 // writeBytes is how many bytes of lines gather before they are written.
@@ -21,7 +20,7 @@ type file struct {
 }
 
 // File returns a sink that appends JSON Lines to a path, which can't lead out of dir. Flush syncs the file.
-func File(dir, path string, rolling logging.Rolling) connector.Sink {
+func File(dir, path string, rolling logging.Rolling) engine.Sink {
 	return newFile("", dir, path, rolling)
 }
 
@@ -30,7 +29,7 @@ func newFile(relation, dir, path string, rolling logging.Rolling) *file {
 	return &file{dir: dir, path: path, rolling: rolling, encoder: record.NewEncoder(relation)}
 }
 
-func (f *file) Deliver(_ context.Context, batch event.ChangeEventBatch) error {
+func (f *file) Deliver(_ context.Context, batch engine.ChangeEventBatch) error {
 	for r := range record.All(batch) {
 		if f.lines = append(f.encoder.Append(f.lines, r), '\n'); len(f.lines) >= writeBytes {
 			if err := f.write(); err != nil {

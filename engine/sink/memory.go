@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/viewd-db/viewd/internal/event"
+	"github.com/viewd-db/viewd/engine"
 )
 
 // Memory is a sink that keeps its latest events in a ring, for tests. It is its own handle:
@@ -14,18 +14,18 @@ type Memory struct {
 	Noop
 
 	mu      sync.Mutex
-	ring    []event.ChangeEvent
+	ring    []engine.ChangeEvent
 	total   int           // how many were ever delivered
 	arrived chan struct{} // closed and replaced by each delivery
 }
 
 // NewMemory returns a sink that keeps that many events, and at least one.
 func NewMemory(events int) *Memory {
-	return &Memory{ring: make([]event.ChangeEvent, max(1, events)), arrived: make(chan struct{})}
+	return &Memory{ring: make([]engine.ChangeEvent, max(1, events)), arrived: make(chan struct{})}
 }
 
 // Deliver adds the events, in place of the oldest once the ring is full.
-func (m *Memory) Deliver(_ context.Context, batch event.ChangeEventBatch) error {
+func (m *Memory) Deliver(_ context.Context, batch engine.ChangeEventBatch) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, e := range batch.Events {
@@ -38,7 +38,7 @@ func (m *Memory) Deliver(_ context.Context, batch event.ChangeEventBatch) error 
 }
 
 // Events returns those that are kept, oldest first.
-func (m *Memory) Events() []event.ChangeEvent {
+func (m *Memory) Events() []engine.ChangeEvent {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	next := m.total % len(m.ring)
@@ -57,7 +57,7 @@ func (m *Memory) Wait(ctx context.Context, seq uint64) error {
 	for {
 		m.mu.Lock()
 		arrived := m.arrived
-		isThere := slices.ContainsFunc(m.ring[:min(m.total, len(m.ring))], func(e event.ChangeEvent) bool { return e.Seq >= seq && !e.More })
+		isThere := slices.ContainsFunc(m.ring[:min(m.total, len(m.ring))], func(e engine.ChangeEvent) bool { return e.Seq >= seq && !e.More })
 		if m.mu.Unlock(); isThere {
 			return nil
 		}

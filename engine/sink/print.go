@@ -9,7 +9,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/viewd-db/viewd/engine/internal/connector"
+	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/internal/record"
 	"github.com/viewd-db/viewd/internal/event"
 )
@@ -36,7 +36,7 @@ type printer struct {
 
 // Print returns a sink that writes records for people to read, as to os.Stdout.
 // In every style, what a terminal would act on or not show is escaped.
-func Print(to io.Writer, style Style) connector.Sink { return newPrinter("", to, style) }
+func Print(to io.Writer, style Style) engine.Sink { return newPrinter("", to, style) }
 
 func newPrinter(relation string, to io.Writer, style Style) *printer {
 	p := &printer{to: to, style: style, encoder: record.NewEncoder(relation)}
@@ -46,7 +46,7 @@ func newPrinter(relation string, to io.Writer, style Style) *printer {
 	return p
 }
 
-func (p *printer) Deliver(_ context.Context, batch event.ChangeEventBatch) error {
+func (p *printer) Deliver(_ context.Context, batch engine.ChangeEventBatch) error {
 	for r := range record.All(batch) {
 		if p.lines = append(p.append(p.lines, r), '\n'); len(p.lines) >= writeBytes {
 			if err := p.write(); err != nil {

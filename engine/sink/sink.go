@@ -11,31 +11,31 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/internal/connector"
 	"github.com/viewd-db/viewd/engine/logging"
-	"github.com/viewd-db/viewd/internal/event"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
 // Connectors returns FILE, WEBHOOK, STDOUT and NOOP. Files stay within the folder files; if that is empty, FILE is refused.
-func Connectors(files string) []connector.Connector {
-	return []connector.Connector{
-		{Name: "file", NewSink: func(spec connector.SinkSpec) (connector.Sink, error) { return declareFile(files, spec) }},
+func Connectors(files string) []engine.Connector {
+	return []engine.Connector{
+		{Name: "file", NewSink: func(spec connector.SinkSpec) (engine.Sink, error) { return declareFile(files, spec) }},
 		{Name: "webhook", NewSink: declareWebhook},
 		{Name: "stdout", NewSink: declareStdout},
-		Named("noop", func() connector.Sink { return Noop{} }),
+		Named("noop", func() engine.Sink { return Noop{} }),
 	}
 }
 
 // Named returns a connector without options, so that CREATE SINK … INTO name reaches a sink of your own.
 // The name must be in lower case. The sink is asked for by each statement, which only checks it, and again for each run.
-func Named(name string, sink func() connector.Sink) connector.Connector {
-	return connector.Connector{Name: name, NewSink: func(spec connector.SinkSpec) (connector.Sink, error) {
+func Named(name string, sink func() engine.Sink) engine.Connector {
+	return engine.Connector{Name: name, NewSink: func(spec connector.SinkSpec) (engine.Sink, error) {
 		return sink(), spec.Options.Err()
 	}}
 }
 
-func declareFile(files string, spec connector.SinkSpec) (connector.Sink, error) {
+func declareFile(files string, spec connector.SinkSpec) (engine.Sink, error) {
 	o := spec.Options
 	path := o.Required("path")
 	if !filepath.IsLocal(path) || filepath.Clean(path) == "." || os.IsPathSeparator(path[len(path)-1]) {
@@ -66,7 +66,7 @@ func isPlainOrMissing(files, path string) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || err == nil && info.Mode().IsRegular()
 }
 
-func declareStdout(spec connector.SinkSpec) (connector.Sink, error) {
+func declareStdout(spec connector.SinkSpec) (engine.Sink, error) {
 	style := spec.Options.Choice("style", string(Full), string(Compact), string(Pretty), string(JSON))
 	return newPrinter(spec.Relation, os.Stdout, Style(style)), spec.Options.Err()
 }
@@ -75,7 +75,7 @@ func declareStdout(spec connector.SinkSpec) (connector.Sink, error) {
 type Noop struct{}
 
 // Deliver does nothing.
-func (Noop) Deliver(context.Context, event.ChangeEventBatch) error { return nil }
+func (Noop) Deliver(context.Context, engine.ChangeEventBatch) error { return nil }
 
 // Flush does nothing.
 func (Noop) Flush(context.Context) error { return nil }

@@ -19,9 +19,9 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/internal/connector"
 	"github.com/viewd-db/viewd/engine/internal/record"
-	"github.com/viewd-db/viewd/internal/event"
 )
 
 const (
@@ -61,7 +61,7 @@ type webhook struct {
 }
 
 // Webhook returns a sink that posts records as JSON arrays, one request at a time. Only a 2xx status accepts them.
-func Webhook(options WebhookOptions) (connector.Sink, error) {
+func Webhook(options WebhookOptions) (engine.Sink, error) {
 	var err error
 	w := newWebhook("", options, func(name, problem string, _ ...any) {
 		err = errors.Join(err, fmt.Errorf("the webhook's %s %s", name, problem))
@@ -72,7 +72,7 @@ func Webhook(options WebhookOptions) (connector.Sink, error) {
 	return w, nil
 }
 
-func declareWebhook(spec connector.SinkSpec) (connector.Sink, error) {
+func declareWebhook(spec connector.SinkSpec) (engine.Sink, error) {
 	o := spec.Options
 	w := newWebhook(spec.Relation, WebhookOptions{
 		URL: o.Required("url"), Secret: o.Text("secret", ""), Authorization: o.Text("authorization", ""),
@@ -114,7 +114,7 @@ func newWebhook(relation string, o WebhookOptions, fail func(name, problem strin
 	return w
 }
 
-func (w *webhook) Deliver(ctx context.Context, batch event.ChangeEventBatch) error {
+func (w *webhook) Deliver(ctx context.Context, batch engine.ChangeEventBatch) error {
 	for r := range record.All(batch) {
 		separator := byte(',')
 		if w.records++; w.records == 1 {

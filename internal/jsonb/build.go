@@ -62,15 +62,6 @@ func NewArray(elements []Value) Value {
 	return w.value()
 }
 
-// ArrayOf is NewArray for keyed bytes.
-func ArrayOf(elements []string) string {
-	values := make([]Value, len(elements))
-	for i, e := range elements {
-		values[i] = Open(e)
-	}
-	return NewArray(values).Pack()
-}
-
 // Member is a name and its value, which is not Missing.
 type Member struct {
 	Name  string

@@ -65,7 +65,7 @@ func TestBounds(t *testing.T) {
 func TestLongArraysSortByCount(t *testing.T) {
 	var last string
 	for _, n := range []int{1, 254, 255, 256, 70000} {
-		value := ArrayOf(slices.Repeat([]string{mustParse(t, "1.50")}, n))
+		value := NewArray(slices.Repeat([]Value{Open(mustParse(t, "1.50"))}, n)).Pack()
 		if v := Open(value); v.Len() != n || v.Index(-1).Text() != "1.50" || value <= last {
 			t.Errorf("an array of %d has length %d, or is out of order", n, v.Len())
 		}

@@ -11,6 +11,10 @@ import (
 	"github.com/viewd-db/viewd/internal/types"
 )
 
+// Open starts a session on an *engine.DB. MaxBytes bounds its open transaction.
+// The engine sets it, so that the server has sessions and the engine's own API does not.
+var Open func(db any, maxBytes int) Session
+
 // Session runs the statements of one connection, for one goroutine at a time.
 //
 // It has an open transaction: the writes that Stage has taken since the last Commit. They hold no lock,

@@ -27,7 +27,6 @@ const (
 	InvalidNtile            = "22014"
 	IntervalFieldOverflow   = "22015"
 	InvalidNthValue         = "22016"
-	InvalidEscapeCharacter  = "22019"
 	InvalidRegexp           = "2201B"
 	InvalidLogarithm        = "2201E"
 	InvalidPower            = "2201F"
@@ -37,7 +36,6 @@ const (
 	InvalidEncoding         = "22021"
 	InvalidParameterValue   = "22023"
 	InvalidEscapeSequence   = "22025"
-	ArraySubscriptError     = "2202E"
 	KeyReused               = "22V01" // our own: an idempotency key came with another request
 	InvalidText             = "22P02"
 	BadFileFormat           = "22P04"
@@ -66,7 +64,6 @@ const (
 	CannotCoerce            = "42846"
 	UndefinedFunction       = "42883"
 	GeneratedAlways         = "428C9"
-	ReservedName            = "42939"
 	UndefinedTable          = "42P01"
 	UndefinedParameter      = "42P02"
 	DuplicateTable          = "42P07"

@@ -14,8 +14,8 @@ if (!process.env.VIEWD_BIN) {
   });
 }
 const files = readdirSync(path("../../test"))
-  .filter((name) => name.endsWith(".test.ts"))
-  .map((name) => path(name.replace(/ts$/, "js")));
+  .filter((name) => /\.test\.tsx?$/.test(name))
+  .map((name) => path(name.replace(/tsx?$/, "js")));
 const flags = ["--test", "--test-reporter=spec", "--test-timeout=180000", "--test-concurrency=2"];
 process.exit(
   spawnSync(process.execPath, [...flags, ...process.argv.slice(2), ...files], { stdio: "inherit" }).status ?? 1,

@@ -68,9 +68,6 @@ func NewReader(r io.Reader, name string, format Format) (*Reader, error) {
 	return &Reader{frames: frames}, nil
 }
 
-// Version returns the version of the file's format.
-func (r *Reader) Version() uint32 { return r.frames.Version }
-
 // Read decodes the next frame, all of which code must use. It returns io.EOF at the end marker,
 // and otherwise errors of type *Error. A file without the marker is damaged.
 func (r *Reader) Read(code func(*Coder)) error {

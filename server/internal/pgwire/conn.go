@@ -47,7 +47,7 @@ type conn struct {
 func (s *server) serve(life context.Context, link net.Conn) {
 	ctx, end := context.WithCancelCause(life)
 	c := &conn{
-		server: s, ctx: ctx, secret: make([]byte, 4), session: s.db.Session(s.MaxHeldBytes),
+		server: s, ctx: ctx, secret: make([]byte, 4), session: session.Open(s.db, s.MaxHeldBytes),
 		in: inbox{messages: make(chan message), ended: make(chan struct{})}, out: outbox{link: link, stall: s.stall},
 		reported: values{}, statements: map[string]*prepared{}, portals: map[string]*portal{},
 	}

@@ -132,7 +132,7 @@ func TestTheLastRowDecidesATypeToo(t *testing.T) {
 	csv := "Title\n\nID;Zip;Day;Pad\n" + lines(manyRows, "%d;12345;03.04.2026;"+padding+"\n") + "0;01234;25.04.2026;\n"
 	jsonl := lines(manyRows/50, `{"id": %d, "zip": 12345, "day": "03.04.2026"}`+"\n") + `{"id": 0, "zip": "01234", "day": "25.04.2026"}`
 	for _, c := range []struct{ name, content, rows string }{
-		{"a.csv", csv, "5001"}, {"", gzipped(csv), "5001"}, {"a.gz", gzipped(jsonl), "101"},
+		{"a.csv", csv, "5001"}, {"a.tsv", strings.ReplaceAll(csv, ";", "\t"), "5001"}, {"", gzipped(csv), "5001"}, {"a.gz", gzipped(jsonl), "101"},
 	} {
 		r := newRig(t, "")
 		must(0, r.job(c.name, c.content).Run(t.Context()))
