@@ -83,8 +83,8 @@ func (o *Outbox) unlockAndWake() {
 
 // unlockToWake leaves that to the caller, and reports whether it must.
 func (o *Outbox) unlockToWake() bool {
-	ready := !o.awake && (o.end != nil || len(o.notices) > 0 || o.canSend())
-	o.awake = o.awake || ready
+	ready := !o.control.awake && (o.end != nil || len(o.notices) > 0 || o.canSend())
+	o.control.awake = o.control.awake || ready
 	o.unlock()
 	return ready
 }

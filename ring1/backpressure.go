@@ -19,6 +19,8 @@ type BackpressureController struct {
 	Strategy             BackpressureStrategy
 
 	paused  bool
+	awake   bool  // the subscriber will call Take again without being woken
+	holding bool  // it is among the dispatcher's holds
 	maxRows int32 // of a batch; it is here to fill the struct's padding
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/viewd-db/viewd/filter"
 	"github.com/viewd-db/viewd/internal/batch"
 	"github.com/viewd-db/viewd/internal/event"
+	"github.com/viewd-db/viewd/internal/simd"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 	"github.com/viewd-db/viewd/internal/state"
 	"github.com/viewd-db/viewd/ring0"
@@ -55,7 +56,7 @@ type Feed struct {
 
 	// sharing is the outboxes that may hold events on batches of the history. Once the history has
 	// let those go, Trim has the outboxes copy their rows, so that one row doesn't keep a batch alive.
-	sharing map[*Outbox]struct{}
+	sharing []*Outbox
 	unswept int // bytes that the history has let go since
 }
 
@@ -64,7 +65,7 @@ func (d *Dispatcher) NewFeed(config FeedConfig, rows Rows, seq uint64) *Feed {
 	f := &Feed{
 		dispatcher: d, source: d.pool.NewSource(config.ID, config.Name, filter.NewIndex(config.Shape.Schema)),
 		retention: config.Retention, isLocal: config.Local, history: history{lost: seq, volatile: config.Volatile},
-		whole: &Projection{shape: config.Shape}, projections: map[string]*Projection{}, sharing: map[*Outbox]struct{}{},
+		whole: &Projection{shape: config.Shape}, projections: map[string]*Projection{},
 	}
 	f.SetRows(rows, seq)
 	d.feeds[config.ID] = f
@@ -127,12 +128,24 @@ func (f *Feed) trim(now int64) (pressed bool) {
 		return pressed
 	}
 	f.unswept = 0
-	for outbox := range f.sharing {
-		if !outbox.stopSharing(f.history.lost) {
-			delete(f.sharing, outbox)
+	for i := len(f.sharing) - 1; i >= 0; i-- {
+		simd.Prefetch(f.sharing[max(i-8, 0)])
+		if outbox := f.sharing[i]; !outbox.stopSharing(f.history.lost) {
+			f.unshare(outbox)
 		}
 	}
 	return pressed
+}
+
+func (f *Feed) share(o *Outbox) {
+	f.sharing = append(f.sharing, o)
+	o.sharing = int32(len(f.sharing))
+}
+
+func (f *Feed) unshare(o *Outbox) {
+	last := len(f.sharing) - 1
+	f.sharing[o.sharing-1], f.sharing[last].sharing = f.sharing[last], o.sharing
+	f.sharing[last], f.sharing, o.sharing = nil, f.sharing[:last], 0
 }
 
 // Notify sends a notice to every subscriber that is not confined.

@@ -53,10 +53,11 @@ func (f *Feed) leave(o *Outbox) {
 		f.unlink(g)
 	}
 	f.subscribers--
-	delete(f.sharing, o)
-	o.place, o.sharing = -1, false
+	if o.place = -1; o.sharing != 0 {
+		f.unshare(o)
+	}
 	if f.source.Index.Remove(g.id); f.source.Index.IsEmpty() {
-		f.groups, f.sharing = nil, map[*Outbox]struct{}{}
+		f.groups, f.sharing = nil, nil
 	}
 }
 

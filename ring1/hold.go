@@ -48,13 +48,13 @@ func (o *Outbox) updateHold() {
 }
 
 func (o *Outbox) setHolding(holding bool) {
-	if holding == o.holding {
+	if holding == o.control.holding {
 		return
 	}
 	set := &o.dispatcher.holds
 	set.mu.Lock()
 	defer set.mu.Unlock()
-	if o.holding = holding; holding {
+	if o.control.holding = holding; holding {
 		set.all[o] = hold{o.group.feed.source.ID, make(chan struct{})}
 	} else {
 		close(set.all[o].released)

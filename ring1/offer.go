@@ -14,8 +14,8 @@ const starvedCommits = 16
 // offer never waits: one stalled subscriber must not hold up a commit.
 // It reports whether the subscriber is to be woken.
 func (o *Outbox) offer(c commit) (wake bool) {
-	if !o.sharing {
-		o.sharing, o.group.feed.sharing[o] = true, struct{}{}
+	if o.sharing == 0 {
+		o.group.feed.share(o)
 	}
 	o.lock()
 	switch {
@@ -120,7 +120,7 @@ func (o *Outbox) own(seq uint64) {
 // stopSharing is own for the feed, and reports whether the outbox still shares a later commit.
 // If a quota leaves no room for copies, the commits are lost to it as they are to the history.
 func (o *Outbox) stopSharing(seq uint64) bool {
-	if o.sharing = !o.isIdle(); !o.sharing {
+	if o.isIdle() {
 		return false
 	}
 	o.lock()
@@ -132,8 +132,7 @@ func (o *Outbox) stopSharing(seq uint64) bool {
 		}
 	}
 	o.own(seq)
-	o.sharing = int(b.owned) < len(b.waiting())
-	return o.sharing
+	return int(b.owned) < len(b.waiting())
 }
 
 func (o *Outbox) isOverQuota() bool { return o.quota.IsSpent() || o.dispatcher.buffers.IsSpent() }

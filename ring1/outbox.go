@@ -56,15 +56,13 @@ type Outbox struct {
 	// Guarded by the gate.
 	release  func(superseded bool)
 	place    int32 // in group.members; -1 once it has left
-	sharing  bool
+	sharing  int32 // 1 more than its place in the feed's sharing, or 0
 	confined bool
 
 	skipsSnapshot, resumed bool // these never change
 
 	// Guarded by mu.
-	awake     bool // the subscriber will call Take again without being woken
 	ended     bool
-	holding   bool   // it is among the dispatcher's holds
 	told      uint32 // notices so far
 	control   BackpressureController
 	version   uint64 // of the feed, in the subscriber's handle
@@ -84,11 +82,11 @@ func (o *Outbox) Open(config OutboxConfig, waker Waker) (event.Position, error) 
 	f := config.Feed
 	d := f.dispatcher
 	*o = Outbox{
-		dispatcher: d, waker: waker, quota: config.Quota, awake: true,
+		dispatcher: d, waker: waker, quota: config.Quota,
 		skipsSnapshot: config.SkipSnapshot, control: config.Backpressure, version: f.version.Load(), watermark: state.NoFrontier,
 	}
 	o.control.MaxCommits, o.control.MaxBytes = cmp.Or(o.control.MaxCommits, 1024), cmp.Or(o.control.MaxBytes, 16<<20)
-	o.control.maxRows = int32(cmp.Or(config.Batch.MaxRows, batch.MaxRows))
+	o.control.maxRows, o.control.awake = int32(cmp.Or(config.Batch.MaxRows, batch.MaxRows)), true
 	if b := config.Batch; b.Delay > 0 || b.Interval > 0 || config.Sample > 0 {
 		o.pace = &pace{interval: b.Interval, delay: b.Delay, every: config.Sample}
 	}
@@ -245,7 +243,7 @@ func (o *Outbox) Take(events []ChangeEvent) (out ChangeEventBatch, ok bool, err 
 		case o.dropped > 0 && o.end != nil: // it needs no demand, as the end doesn't
 			err, o.dropped = &event.LagError{Dropped: o.dropped}, 0
 		case !o.canSend():
-			if o.awake = o.end != nil; o.awake {
+			if o.control.awake = o.end != nil; o.control.awake {
 				prepare = (*Outbox).finish
 			}
 		case o.dropped > 0:

@@ -2,7 +2,8 @@ package simd
 
 import "unsafe"
 
-// Prefetch starts to bring *p into the cache, and doesn't wait for it. It reads nothing, so p may be nil or guarded by a lock.
+// Prefetch starts to bring *p into this core's cache, ready to be written, and doesn't wait for it.
+// It reads nothing, so p may be nil or guarded by a lock.
 func Prefetch[T any](p *T) { prefetch(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
 
 // Ahead returns the item that a loop will come to some steps after item i, or the last. A step is about as

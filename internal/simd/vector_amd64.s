@@ -112,8 +112,8 @@ TEXT ·prefetch(SB), NOSPLIT, $0-16
 	ANDQ $-64, AX
 
 line:
-	PREFETCHT0 (AX)
-	ADDQ       $64, AX
-	CMPQ       AX, BX
-	JB         line
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
+	ADDQ $64, AX
+	CMPQ AX, BX
+	JB   line
 	RET
