@@ -1,6 +1,7 @@
 package ring0
 
 import (
+	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -10,7 +11,12 @@ import (
 type parker struct {
 	asleep atomic.Bool
 	bell   chan struct{}
+	// yields has a long spin give way to goroutines that have work, such as the next commit's writer.
+	// One that is locked to its thread doesn't, as it would take two wake-ups to come back.
+	yields bool
 }
+
+const selfishSpin = 10 * time.Microsecond
 
 // shortestTurn is less than any processor needs to read the clock and test a condition 64 times.
 const shortestTurn = 20 * time.Nanosecond
@@ -26,6 +32,9 @@ func (p *parker) wait(spin time.Duration, ready func() bool) {
 				if ready() {
 					return
 				}
+			}
+			if p.yields && time.Since(start) > selfishSpin {
+				runtime.Gosched()
 			}
 		}
 	}

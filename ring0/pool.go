@@ -53,7 +53,7 @@ func NewPool(config Config) *Pool {
 	p.step = Step{pool: p, sink: cmp.Or[EventSink](config.Sink, NoopEventSink{})}
 	p.step.timed, p.step.notifyTask = stepsWanted(p.step.sink), p.step.notifyShare
 	for id := range cmp.Or(config.Reactors, min(cores, MaxReactors)) {
-		r := &Reactor{pool: p, id: id, idle: parker{bell: newBell()}}
+		r := &Reactor{pool: p, id: id, idle: parker{bell: newBell(), yields: !config.Pin}}
 		r.hub = &NotificationHub{
 			ring: newNotificationRing(cmp.Or(config.RingSlots, 4096)), reactor: id, sink: p.step.sink,
 			makeRoom: r.makeRoom, room: parker{bell: newBell()},
