@@ -84,7 +84,12 @@ func (a *applier) apply(c *commit, record *commitlog.Record) (yield bool) {
 		}
 	}
 	a.record = record
-	meter.Record(rows, c.busy+db.pool.Run(db.shouldSpread(meter, rows), a.job, a.drain))
+	// While writers queue, the next commit's stages need a core too. If there is just one other, only a long commit takes it.
+	worth := rows
+	if reactors, _ := db.pool.Reactors(); reactors == 2 && len(c.writes) > 1 {
+		worth /= 8
+	}
+	meter.Record(rows, c.busy+db.pool.Run(db.shouldSpread(meter, worth), a.job, a.drain))
 	if c.schema != nil {
 		db.durables.followSinks()
 	}
