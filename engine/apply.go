@@ -85,11 +85,11 @@ func (a *applier) apply(c *commit, record *commitlog.Record) (yield bool) {
 	}
 	a.record = record
 	// While writers queue, the next commit's stages need a core too. If there is just one other, only a long commit takes it.
-	worth := rows
-	if reactors, _ := db.pool.Reactors(); reactors == 2 && len(c.writes) > 1 {
-		worth /= 8
+	spread := db.shouldSpread(meter, rows)
+	if reactors, _ := db.pool.Reactors(); reactors == 2 && len(c.writes) > 1 && !db.options.alwaysSpread {
+		spread = spread && meter.IsLong(rows)
 	}
-	meter.Record(rows, c.busy+db.pool.Run(db.shouldSpread(meter, worth), a.job, a.drain))
+	meter.Record(rows, c.busy+db.pool.Run(spread, a.job, a.drain))
 	if c.schema != nil {
 		db.durables.followSinks()
 	}

@@ -165,6 +165,16 @@ func TestAViewThatRunsAwayInACommitIsStoppedAlone(t *testing.T) {
 	}
 }
 
+func TestAJoinThatCopiesAFewWideRowsForManyIsStopped(t *testing.T) {
+	for _, join := range []string{"JOIN notes n ON n.grp = i.grp", "ASOF JOIN notes n ON n.grp = i.grp AND i.id >= n.since"} {
+		r := newRig(t, Options{Limits: Limits{ResultBytes: 1 << 20}})
+		r.exec(`CREATE TABLE notes (grp bigint, since bigint, body text); INSERT INTO notes SELECT g, 0, repeat('x', 1000) FROM generate_series(0, 4) g`)
+		sub := r.subscribe(`SELECT max(length(n.body) + i.id) FROM items i ` + join)
+		r.write("items", itemRange(0, 10_000, 0))
+		r.wantEnd(sub, sqlerr.LimitExceeded)
+	}
+}
+
 func TestATemporaryViewThatKeepsGrowingGivesWayToWriters(t *testing.T) {
 	r := newRig(t, withRoom(64))
 	sub := r.subscribe(`SELECT count(DISTINCT repeat('x', 1000) || id) FROM items`)

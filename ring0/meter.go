@@ -20,6 +20,9 @@ func (m *Meter) ShouldSpread(rows int) bool {
 	return rows >= minMeteredRows && time.Duration(rows)*max(m.perRow, assumedPerRow) > spreadAbove
 }
 
+// IsLong reports whether such a commit is worth a core that has other work.
+func (m *Meter) IsLong(rows int) bool { return time.Duration(rows)*m.perRow > 8*spreadAbove }
+
 // Record takes the time that a commit kept the reactors busy. The estimate falls at once but rises
 // slowly, since a garbage collection or a page fault can make any one commit slow.
 func (m *Meter) Record(rows int, busy time.Duration) {

@@ -26,6 +26,12 @@ func TestMeterSpreadsDearRowsButNeverAFew(t *testing.T) {
 	}
 }
 
+func TestACommitIsLongByItsTimeAndNotItsRows(t *testing.T) {
+	if dear := dearMeter(); !dear.IsLong(minMeteredRows) || new(Meter).IsLong(10_000) {
+		t.Errorf("a few dear rows are long: %t; many of no known cost: %t", dear.IsLong(minMeteredRows), new(Meter).IsLong(10_000))
+	}
+}
+
 func TestMeterSettlesOnTheCostOfARow(t *testing.T) {
 	var m Meter
 	for range 100 {

@@ -13,6 +13,8 @@ type delta struct {
 	plan    *partitioning
 	open    [2]openBatch // deletes, then inserts
 	changes []batch.Change
+	// charged says that the rows count against the step's brake, as one may be copied into many.
+	charged bool
 }
 
 type openBatch struct {
@@ -39,6 +41,11 @@ func (d *delta) flush(side uint64) {
 	open, weight := &d.open[side], 2*int64(side)-1
 	if open.rows == nil || open.rows.Len == 0 {
 		return
+	}
+	if d.charged {
+		if d.step.charge(open.rows); d.step.isOverdrawn() {
+			panic(d.step.run.failure.Load()) // which the brake contains
+		}
 	}
 	rows := open.rows.Clone()
 	sel := d.step.report(d.plan.shape(), open.failures, d.plan.input.shape().Schema, rows, batch.All(rows.Len), weight)

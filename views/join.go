@@ -120,6 +120,7 @@ func (o *joinOperator) lookUp(s *step, side int, pieces []state.Piece, other sta
 	s.run.Run("join", len(pieces), func(i int) {
 		p := &pieces[i]
 		if sel, stored := other.LookUp(p, o.sides[1-side].storedOut); len(sel) > 0 {
+			s.charge(&batch.Batch{Len: len(sel), Cols: stored}) // a few wide rows may be copied for many
 			joined := pairUp(side, p.Rows.Project(own.out).Select(sel), stored)
 			out[i] = batch.Weighted(joined, p.Weight)
 		}

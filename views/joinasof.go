@@ -98,7 +98,7 @@ func (o *asofOperator) step(s *step) []batch.Change {
 	out := make([][]batch.Change, len(o.parts))
 	s.run.Run("asof", len(out), func(part int) {
 		p := o.parts[part]
-		p.out.start(s, &o.partitioning)
+		p.out.start(s, &o.partitioning).charged = true
 		p.apply(p.gather(0, pieces[0], part), p.gather(1, pieces[1], part))
 		p.expire()
 		out[part] = p.out.finish()
