@@ -155,7 +155,7 @@ func TestRefreshDoesNotWaitBehindASync(t *testing.T) {
 	f := guarded(t, Options{})
 	p := f.dialAs(f.mint(userGrant, "ann", time.Hour))
 	p.send(`{"op":"sync","id":1,"seq":%d}`, f.db.Seq()+1)
-	p.send(`{"op":"auth","id":2,"token":%q}`, f.mint(userGrant, "ann", 2*time.Hour))
+	p.send(`{"op":"auth","id":2,"token":%q}`, f.mint(userGrant, "ann", 2*time.Hour)+"\n") // as read from a file
 	p.expect(`{"op":"result","id":2...`)
 	f.exec(`INSERT INTO t VALUES (1)`)
 	p.expect(`{"op":"progress","id":1,...`)
@@ -319,7 +319,8 @@ func TestHosts(t *testing.T) {
 }
 
 func TestOrigins(t *testing.T) {
-	f := guarded(t, Options{Origins: []string{"https://app.example"}})
+	logged := make(lines, 10)
+	f := guarded(t, Options{Origins: []string{"https://app.example"}, Logger: slog.New(slog.NewTextHandler(logged, nil))})
 	const listed, preflight = "Origin: https://app.example", "Access-Control-Request-Method: POST"
 	upgrade := "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA=="
 	expectText(t, f.ask("OPTIONS", "/v1/sql", "localhost", listed, preflight), "204 https://app.example")
@@ -331,6 +332,17 @@ func TestOrigins(t *testing.T) {
 		expectText(t, f.ask("POST", "/v1/sql", "localhost", "Origin: "+origin, f.bearer(adminGrant, "")), "403")
 		expectText(t, f.ask("GET", "/v1/ws", "localhost", "Origin: "+origin, upgrade), "403")
 	}
+	if expectText(t, <-logged, "...--allow-origin...origin=http://app.example..."); len(logged) > 0 {
+		t.Errorf("it also logged %s", <-logged)
+	}
+}
+
+// lines takes a log.
+type lines chan string
+
+func (l lines) Write(p []byte) (int, error) {
+	l <- string(p)
+	return len(p), nil
 }
 
 func TestAPanicEndsOnlyItsRequest(t *testing.T) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -63,6 +64,9 @@ func (s *Server) checkOrigin(r *http.Request, lasting bool) error {
 		asPost.Method, r = http.MethodPost, &asPost
 	}
 	if s.origins.Check(r) != nil {
+		s.foreign.Do(func() { // a browser tells the page only that its link failed
+			s.options.Logger.Warn("a page was refused; --allow-origin would let it in", "origin", fmt.Sprintf("%.100s", r.Header.Get("Origin")))
+		})
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "requests from the foreign origin %.100q are refused", r.Header.Get("Origin")).
 			WithHint("Allow it with --allow-origin.")
 	}

@@ -13,13 +13,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
 // Options sets up a Server. The zero value works.
 type Options struct {
-	// Logger is told of internal failures and of peers that are dropped. The default discards it all.
+	// Logger is told of internal failures, of peers that are dropped, and once a minute of a refused origin. The default discards it all.
 	Logger *slog.Logger
 	// Grace is how long the requests in progress may take once the server is stopping.
 	// The default is five seconds.
@@ -68,6 +70,7 @@ type Server struct {
 	options  Options
 	routes   *http.ServeMux
 	origins  http.CrossOriginProtection
+	foreign  rate.Sometimes // logs a refused origin
 	workers  workers
 	encoders encoders
 	accounts accounts
@@ -89,7 +92,7 @@ type Server struct {
 func New(db *engine.DB, options Options) *Server {
 	s := &Server{
 		db: db, options: options.withDefaults(),
-		large: make(chan struct{}, maxLargeRequests), conns: map[*conn]struct{}{},
+		large: make(chan struct{}, maxLargeRequests), conns: map[*conn]struct{}{}, foreign: rate.Sometimes{Interval: time.Minute},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.expired, s.expire = context.WithCancel(context.Background())

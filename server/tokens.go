@@ -71,7 +71,7 @@ func (s *Server) accept(ctx context.Context, text string, replacing *pass) (*pas
 
 func errNoToken() error {
 	return sqlerr.New(sqlerr.InvalidAuthorization, "this server needs a token").
-		WithHint("Send it in the header Authorization: Bearer, or in the op auth. viewd token makes one.")
+		WithHint("Send it in the header Authorization: Bearer, or in the op auth; viewd's commands take --token. viewd token makes one.")
 }
 
 func (p *pass) isAdmin() bool { return p == nil || p.caller.Admin }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -95,7 +96,7 @@ func (v *Verifier) Verify(ctx context.Context, text string) (*Token, error) {
 		return nil, refuse("is longer than %d bytes", MaxBytes)
 	}
 	claims := jwt.MapClaims{}
-	_, err := v.parser.ParseWithClaims(text, claims, func(t *jwt.Token) (any, error) {
+	_, err := v.parser.ParseWithClaims(strings.TrimSpace(text), claims, func(t *jwt.Token) (any, error) {
 		if _, ok := t.Header["crit"]; ok { // RFC 7515, section 4.1.11
 			return nil, refuse("needs an extension that this server doesn't have")
 		}

@@ -43,7 +43,7 @@ export function call<Answer extends Message>(
     const awaitLink = () => {
       offline = setTimeout(() => {
         const why = connection.status.error?.message ?? "it has not answered";
-        task.fail(failure(Code.unreachable, `the server can't be reached: ${why}`));
+        task.fail(failure(Code.unreachable, `there is no link to the server: ${why}`));
       }, connection.options.offlineMs ?? 30_000);
     };
 

@@ -6,7 +6,7 @@ export type TokenSource = string | (() => string | Promise<string>);
 
 export async function fetchToken(source: TokenSource): Promise<string> {
   try {
-    return typeof source === "string" ? source : await source();
+    return (typeof source === "string" ? source : await source()).trim(); // a file ends with a line break
   } catch (error) {
     throw toViewdError(error, Code.badToken, "the token function failed");
   }

@@ -5,6 +5,11 @@ import { mintToken } from "./server.js";
 
 const token = mintToken(3600);
 
+test("a token may end with a line break, as it does in a file", async (t) => {
+  const { db } = await setUp(t, orders, { tokens: true, token: async () => `${token}\r\n` });
+  assert.equal((await db.write("orders", [{ id: 1 }])).rows, 1);
+});
+
 test("a token is refreshed before it expires, with no gap", async (t) => {
   const { server, direct } = await setUp(t, orders, { tokens: true, token });
   // The first is due for a refresh in a moment by its own account, and yet can't expire on a slow machine.
