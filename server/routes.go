@@ -71,8 +71,10 @@ func (s *Server) check(r route, x *exchange) error {
 	if err := s.checkHost(x.r); err != nil && r.who != anyone {
 		return err
 	}
-	if err := s.checkOrigin(x.r, r.lasting); err != nil && !x.shared {
-		return err
+	if !x.shared {
+		if err := s.checkOrigin(x.r, r.lasting); err != nil {
+			return err
+		}
 	}
 	query, err := url.ParseQuery(x.r.URL.RawQuery)
 	if err != nil {
