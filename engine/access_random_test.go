@@ -10,9 +10,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/viewd-db/viewd/internal/thorough"
 )
 
-var tenantSeeds = flag.Int("tenant-seeds", 30, "how many random histories of tenants and policies to run")
+var tenantSeeds = flag.Int("tenant-seeds", thorough.Seeds(30), "how many random histories of tenants and policies to run")
 
 // A value says whose it is: its hundreds are its row's tenant, and its tens the row's owner.
 // So any value in any result, even of an aggregate, can be held to the policies.

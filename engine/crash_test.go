@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/viewd-db/viewd/engine/internal/disk/disktest"
+	"github.com/viewd-db/viewd/internal/thorough"
 )
 
-var crashSeeds = flag.Int("crashes", 24, "how many seeds the simulation of crashes tries")
+var crashSeeds = flag.Int("crashes", thorough.Seeds(24), "how many seeds the simulation of crashes tries")
 
 // stoppedClock moves only when it is set, and never makes a tick.
 type stoppedClock struct{ now time.Time }

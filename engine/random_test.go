@@ -10,9 +10,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/viewd-db/viewd/internal/thorough"
 )
 
-var randomSeeds = flag.Uint64("histories", 3, "how many random histories to run")
+var randomSeeds = flag.Uint64("histories", uint64(thorough.Seeds(3)), "how many random histories to run")
 
 // TestRandomHistories runs each history in several ways. After every step, the views, their queries
 // run afresh, and the subscribers' copies must all be as the twin has them.

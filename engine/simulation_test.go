@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/viewd-db/viewd/internal/thorough"
 )
 
 // simulatedQueries give three integers, and take one parameter from 0 up to simulatedParams. Each has one right answer.
@@ -40,7 +42,7 @@ var simulatedQueries = []string{
 
 const simulatedParams = 3
 
-var simulationSeeds = flag.Int("simulations", 12, "how many seeds the simulations of subscribers try")
+var simulationSeeds = flag.Int("simulations", thorough.Seeds(12), "how many seeds the simulations of subscribers try")
 
 // simulation writes at random, with tiny limits, and keeps what some queries gave after each commit.
 type simulation struct {

@@ -10,10 +10,13 @@ import (
 	"testing"
 
 	"golang.org/x/tools/go/packages"
+
+	"github.com/viewd-db/viewd/internal/thorough"
 )
 
 // Checking the types takes seconds, where compiling all the libraries for each system takes minutes.
 func TestTheCodeFitsOtherSystems(t *testing.T) {
+	thorough.Only(t)
 	root, err := filepath.Abs("..")
 	if err != nil {
 		t.Fatal(err)

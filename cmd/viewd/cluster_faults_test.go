@@ -23,6 +23,7 @@ import (
 
 	"github.com/viewd-db/viewd/client"
 	"github.com/viewd-db/viewd/internal/sqlerr"
+	"github.com/viewd-db/viewd/internal/thorough"
 )
 
 var (
@@ -85,6 +86,7 @@ type ordeal struct {
 }
 
 func TestAClusterSurvivesItsFaults(t *testing.T) {
+	thorough.Only(t)
 	t.Parallel()
 	o := &ordeal{began: time.Now(), marked: map[int64]uint64{}, tallies: map[uint64]string{}}
 	if *faultKafka {

@@ -83,7 +83,9 @@ func TestTheManualsCodeIsTakenFromTests(t *testing.T) {
 			rest := codeLines(readFile(t, test))
 			for _, line := range codeLines(b.text) {
 				start, _, isCut := strings.Cut(line, "…")
-				at := slices.IndexFunc(rest, func(other string) bool { return other == line || isCut && strings.HasPrefix(other, strings.TrimSpace(start)) })
+				at := slices.IndexFunc(rest, func(other string) bool {
+					return other == line || isCut && strings.HasPrefix(other, strings.TrimSpace(start))
+				})
 				if at < 0 {
 					t.Errorf("%s has a line that %s lacks: %s", p.name, test, line)
 					break

@@ -14,6 +14,10 @@ import (
 
 var format = stored.Format{Kind: "ckpt", Version: 1}
 
+// Spacing returns how much the log is to grow before the next checkpoint, given the least and the size of the last.
+// It keeps what checkpoints write to about half of what the log does.
+func Spacing(least, last int64) int64 { return max(least, 2*last) }
+
 // Head is all that a checkpoint holds but rows.
 type Head struct {
 	Seq       uint64

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/viewd-db/viewd/engine/internal/checkpoint"
 	"github.com/viewd-db/viewd/engine/internal/stored"
 )
 
@@ -157,12 +158,12 @@ func putCheckpoint(ctx context.Context, store Store, c cover, write func(io.Writ
 	return counted.n, cmp.Or(<-written, err)
 }
 
-// keepCheckpoints keeps what checkpoints write to about half of what the log does.
+// keepCheckpoints takes one whenever the log has grown enough.
 func (t *Term) keepCheckpoints() {
 	n := t.node
 	for pace := time.Tick(n.beat()); t.life.Err() == nil; {
 		n.mu.Lock()
-		due := n.growth.bytes >= max(n.CheckpointBytes, 2*n.growth.checkpoint)
+		due := n.growth.bytes >= checkpoint.Spacing(n.CheckpointBytes, n.growth.checkpoint)
 		n.mu.Unlock()
 		wait := pace
 		if due {

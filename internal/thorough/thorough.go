@@ -1,0 +1,25 @@
+// Package thorough keeps a plain go test short. With VIEWD_THOROUGH set, as .ci/run has it, the tests do all that they can.
+package thorough
+
+import (
+	"os"
+	"testing"
+)
+
+const variable = "VIEWD_THOROUGH"
+
+// Only skips a test unless the run is thorough.
+func Only(t *testing.T) {
+	t.Helper()
+	if os.Getenv(variable) == "" {
+		t.Skip("it takes long; set " + variable + " to run it")
+	}
+}
+
+// Seeds returns how many seeds a random test is to try: all in a thorough run, and else a third.
+func Seeds(all int) int {
+	if os.Getenv(variable) == "" {
+		return (all + 2) / 3
+	}
+	return all
+}
