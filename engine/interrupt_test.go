@@ -129,8 +129,12 @@ func TestWhatARequestMadeOutlivesItsContext(t *testing.T) {
 	r := newRig(t, Options{})
 	r.upsert(item{1, 1, 1})
 	ctx, cancel := context.WithCancel(r.as(inGroup(1)))
-	sub, err := r.db.Subscribe(ctx, join)
+	r.must(errOf(r.db.Subscribe(ctx, join))) // which ends with ctx, but its temporary view serves the next
+	sub, err := r.db.Subscribe(r.as(inGroup(1)), join)
 	r.must(err)
+	if views := r.db.Stats().TemporaryViews; views != 1 {
+		t.Fatalf("there are %d temporary views", views)
+	}
 	r.must(errOf(r.db.Exec(WithCaller(ctx, &Caller{Admin: true}), "CREATE MATERIALIZED VIEW v AS "+join)))
 	cancel()
 
