@@ -2,6 +2,7 @@ package ring1
 
 import (
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -128,9 +129,9 @@ func (f *Feed) trim(now int64) (pressed bool) {
 		return pressed
 	}
 	f.unswept = 0
-	for i := len(f.sharing) - 1; i >= 0; i-- {
+	for i, outbox := range slices.Backward(f.sharing) { // so the last, which fills a gap, has had its turn
 		simd.Prefetch(f.sharing[max(i-8, 0)])
-		if outbox := f.sharing[i]; !outbox.stopSharing(f.history.lost) {
+		if !outbox.stopSharing(f.history.lost) {
 			f.unshare(outbox)
 		}
 	}

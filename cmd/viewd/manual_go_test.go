@@ -160,7 +160,7 @@ func TestManualDurableSubscription(t *testing.T) {
 	shipped := make(chan int64, 1)
 	ship := func(_ context.Context, e engine.ChangeEvent) error { shipped <- e.Rows.Int(0, 0); return nil }
 	handle, err := db.SubscribeFunc(ctx, `SELECT * FROM orders WHERE status = 'paid'`,
-		func(ctx context.Context, e engine.ChangeEvent) error { //nolint:gocritic // the manual has a comment within
+		func(ctx context.Context, e engine.ChangeEvent) error {
 			return ship(ctx, e)
 		}, engine.Durable("shipping"))
 	check(t, err)
