@@ -84,12 +84,7 @@ func (a *applier) apply(c *commit, record *commitlog.Record) (yield bool) {
 		}
 	}
 	a.record = record
-	// While writers queue, the next commit's stages need a core too. If there is just one other, only a long commit takes it.
-	spread := db.shouldSpread(meter, rows)
-	if reactors, _ := db.pool.Reactors(); reactors == 2 && len(c.writes) > 1 && !db.options.alwaysSpread {
-		spread = spread && meter.IsLong(rows)
-	}
-	meter.Record(rows, c.busy+db.pool.Run(spread, a.job, a.drain))
+	meter.Record(rows, c.busy+db.pool.Run(db.shouldSpread(meter, rows, len(c.writes) > 1), a.job, a.drain))
 	if c.schema != nil {
 		db.durables.followSinks()
 	}
@@ -123,8 +118,12 @@ func (a *applier) tidy() {
 	a.record, a.changed, a.published, a.faults = nil, a.changed[:0], a.published[:0], nil
 }
 
-func (db *DB) shouldSpread(meter *ring0.Meter, rows int) bool {
-	return db.options.alwaysSpread || meter.ShouldSpread(rows)
+// shouldSpread is told whether writers are queueing, so that the next commit's stages need a core too.
+// If there is just one other, only a long commit then takes it.
+func (db *DB) shouldSpread(meter *ring0.Meter, rows int, queueing bool) bool {
+	reactors, _ := db.pool.Reactors()
+	crowded := queueing && reactors == 2
+	return db.options.alwaysSpread || meter.ShouldSpread(rows) && (!crowded || meter.IsLong(rows))
 }
 
 // step is the reactors' job.

@@ -27,7 +27,7 @@ type Cluster struct {
 }
 
 type (
-	// Broker is the way to a cluster's log. The packages nats and kafka, below this one, give them. Its methods are for the engine alone.
+	// Broker is the way to a cluster's log. The packages nats and kafka, below this one, give them. Only the engine may call one.
 	Broker = cluster.Broker
 	// CheckpointStore holds a cluster's checkpoints. The package s3 gives one. Its methods are for the engine alone.
 	CheckpointStore = cluster.Store

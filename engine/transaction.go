@@ -70,7 +70,7 @@ func (tx *transaction) lookUp(table *relation, batches []*batch.Batch, last bool
 	}
 	db.gate.Lock()
 	defer db.gate.Unlock()
-	tx.commit.busy += db.pool.Run(db.shouldSpread(&table.meter, rows), func(step *ring0.Step) {
+	tx.commit.busy += db.pool.Run(db.shouldSpread(&table.meter, rows, false), func(step *ring0.Step) {
 		step.Flow = table.Name
 		matches = table.overlay.Find(step, state.Lookup{Batches: batches, Key: table.Shape.Key, Last: last})
 	}, db.applier.drain)

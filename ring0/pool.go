@@ -42,7 +42,6 @@ type Pool struct {
 	drain    func()
 	step     Step
 	started  time.Time
-	elapsed  time.Duration // of the last job
 }
 
 // NewPool starts the reactors.
@@ -127,9 +126,11 @@ func (p *Pool) NewSource(id uint32, name string, index *filter.Index) *Source {
 func (p *Pool) Run(spread bool, job func(*Step), drain func()) time.Duration {
 	p.step.spread, p.step.began, p.drain = spread, time.Time{}, drain
 	if !spread {
-		p.do(job)
+		start := p.clock()
+		job(&p.step)
+		elapsed := p.clock() - start
 		drain()
-		return p.elapsed
+		return elapsed
 	}
 	p.finished.Store(false)
 	p.step.shared.Store(0)
@@ -140,12 +141,6 @@ func (p *Pool) Run(spread bool, job func(*Step), drain func()) time.Duration {
 		drain()
 	}
 	return time.Duration(p.step.shared.Load())
-}
-
-func (p *Pool) do(job func(*Step)) {
-	start := p.clock()
-	job(&p.step)
-	p.elapsed = p.clock() - start
 }
 
 func (p *Pool) clock() time.Duration { return time.Since(p.started) }

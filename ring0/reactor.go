@@ -27,7 +27,7 @@ const (
 
 func (r *Reactor) lead() {
 	for job := range r.pool.jobs {
-		r.pool.do(job)
+		job(&r.pool.step)
 		r.pool.finished.Store(true)
 		ring(r.pool.bell)
 	}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/viewd-db/viewd/internal/batch"
 	"github.com/viewd-db/viewd/internal/decimal"
@@ -77,15 +78,12 @@ func (u Unique) column(column int, rows []located) batch.Vector {
 	default:
 		gatherAcross(fieldsAcross[uint64](u, c.offset), rows, out.Words)
 	}
-	for _, m := range u {
-		if m.rows.cells[column].nullable {
-			nulls := fieldsAcross[uint64](u, c.nullWord)
-			for i, at := range rows {
-				if *nulls[at.part].At(at.slot)&c.nullBit != 0 {
-					out.SetNull(i)
-				}
+	if slices.ContainsFunc(u, func(m *MultiIndex) bool { return m.rows.cells[column].nullable }) {
+		nulls := fieldsAcross[uint64](u, c.nullWord)
+		for i, at := range rows {
+			if *nulls[at.part].At(at.slot)&c.nullBit != 0 {
+				out.SetNull(i)
 			}
-			break
 		}
 	}
 	return out
