@@ -21,6 +21,7 @@ type applier struct {
 	rejected                 rejectQueue
 	idlers                   idlers
 	stopwatch                stopwatch
+	finder                   finder
 	lastSweep                int64
 	lastID                   uint32 // the greatest that a commit has given
 
@@ -225,7 +226,11 @@ func (a *applier) publish(r *relation, changes []batch.Change) {
 	for _, t := range r.taps {
 		t.add(tapped{relation: r, changes: changes})
 	}
-	for _, reader := range r.readers {
+	if r.earlier == nil {
+		a.finder.each(r.readers, changes, a.schedule)
+		return
+	}
+	for _, reader := range r.readers.all { // each is fed the change of the version that it reads
 		a.schedule(reader)
 	}
 }

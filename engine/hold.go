@@ -59,7 +59,7 @@ func (db *DB) firstHold(ctx context.Context, tables func() []string) (*ring1.Hol
 func (r *relation) markFed(fed map[uint32]bool) {
 	if !fed[r.ID] {
 		fed[r.ID] = true
-		for _, reader := range r.readers {
+		for _, reader := range r.readers.all {
 			reader.markFed(fed)
 		}
 	}

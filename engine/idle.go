@@ -80,7 +80,7 @@ func (r *relation) isAwaited(since int64, seen map[*relation]bool) bool {
 	}
 	seen[r] = true
 	return r.feed.HasSubscribers() || r.awaitsTime() || r.fed > since ||
-		slices.ContainsFunc(r.readers, func(reader *relation) bool { return reader.isAwaited(since, seen) })
+		slices.ContainsFunc(r.readers.all, func(reader *relation) bool { return reader.isAwaited(since, seen) })
 }
 
 // awaitsTime also counts a view's open windows, which can age out only once they have closed.

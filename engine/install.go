@@ -111,8 +111,8 @@ func (a *applier) install(r *relation, seq uint64) {
 func (r *relation) link(c catalog) {
 	r.share()
 	for _, input := range r.inputs {
-		if input = c[input.Name]; !slices.Contains(input.readers, r) {
-			if input.readers = append(input.readers, r); r.Kind == syntax.Index {
+		if input = c[input.Name]; input.readers.add(r, input.ID) {
+			if r.Kind == syntax.Index {
 				input.indexes = append(input.indexes, r)
 			}
 			r.sinkBelow(input)
@@ -136,7 +136,7 @@ func (r *relation) share() {
 func (r *relation) sinkBelow(input *relation) {
 	if r.depth <= input.depth {
 		r.depth = input.depth + 1
-		for _, reader := range r.readers {
+		for _, reader := range r.readers.all {
 			reader.sinkBelow(r)
 		}
 	}
@@ -146,17 +146,16 @@ func (r *relation) unlink() {
 	if r.flow != nil {
 		r.flow.Release()
 	}
-	isSelf := func(other *relation) bool { return other == r }
 	for _, input := range r.inputs {
-		if input.readers = slices.DeleteFunc(input.readers, isSelf); r.temporary == nil {
-			input.indexes = slices.DeleteFunc(input.indexes, isSelf)
+		if input.readers.remove(r); r.temporary == nil {
+			input.indexes = slices.DeleteFunc(input.indexes, func(other *relation) bool { return other == r })
 		}
 	}
 }
 
 // forgetEarlier turns the readers of the versions that r replaces to r itself, once they have been stepped.
 func (r *relation) forgetEarlier() {
-	for _, reader := range r.readers {
+	for _, reader := range r.readers.all {
 		for i, input := range reader.inputs {
 			if input.ID == r.ID {
 				reader.inputs[i] = r

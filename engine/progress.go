@@ -64,7 +64,7 @@ func (a *applier) moveWatermarks() {
 // progressed tells all who follow a relation that it has moved on.
 func (a *applier) progressed(r *relation) {
 	r.announce(a.record.Seq, a.record.Timestamp)
-	for _, reader := range r.readers {
+	for _, reader := range r.readers.all {
 		if reader.Kind == syntax.View {
 			a.schedule(reader)
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -48,7 +49,7 @@ type relation struct {
 	progress  progress
 	fed       int64 // see noteFed
 	feed      *ring1.Feed
-	readers   []*relation // the views and indexes that read it, temporary ones included
+	readers   *readers
 	lookups   []*lookup
 	taps      []*tap // the backfills that read it
 	meter     ring0.Meter
@@ -82,7 +83,7 @@ func (v *version) changeTo(next *relation) []batch.Change {
 // reset gives a relation that is not yet in the catalog an empty state.
 func (db *DB) reset(r *relation) {
 	parts, _ := db.pool.Reactors()
-	if r.Kind == syntax.Index {
+	if r.readers = cmp.Or(r.readers, new(readers)); r.Kind == syntax.Index {
 		r.index = index.New(r.Shape.Schema.Types(), r.Indexed, parts)
 		return
 	}

@@ -172,7 +172,7 @@ func TestAnEqualitySnapshotCostsItsMatches(t *testing.T) {
 				time.Sleep(2*time.Minute + 1)
 				synctest.Wait()
 				for name, relation := range *r.db.catalog.Load() {
-					if len(relation.readers) > 0 {
+					if len(relation.readers.all) > 0 {
 						r.Errorf("%s still has a temporary reader", name)
 					}
 				}

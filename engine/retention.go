@@ -52,7 +52,7 @@ func (a *applier) age(step *ring0.Step, r *relation) {
 	if gone == nil {
 		return
 	}
-	for _, reader := range r.readers {
+	for _, reader := range r.readers.all {
 		if reader.Kind == syntax.Index {
 			reader.index.Apply(step, gone)
 		}

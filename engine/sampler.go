@@ -35,7 +35,7 @@ const (
 func (r *relation) isSampled() bool { return r.computed != nil && r.Shape.Key != nil }
 
 func (r *relation) isWatched() bool {
-	return r.feed.HasSubscribers() || len(r.readers)+len(r.taps) > 0
+	return r.feed.HasSubscribers() || len(r.readers.all)+len(r.taps) > 0
 }
 
 // watch is for a relation that is about to get a subscriber or a reader.

@@ -16,7 +16,7 @@ func (a *applier) stop(r *relation, cause *sqlerr.Error) {
 	if r.stopped != nil {
 		return
 	}
-	readers := slices.Clone(r.readers)
+	readers := slices.Clone(r.readers.all)
 	if t := r.temporary; t != nil {
 		if r.stopped = cause; r.feed != nil {
 			r.feed.Fail(cause)

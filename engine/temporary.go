@@ -159,9 +159,8 @@ func (t *temporary) install() {
 	db, r := t.all.db, t.relation
 	r.share()
 	for _, input := range r.inputs {
-		if r.depth = max(r.depth, temporaryDepth, input.depth+1); !slices.Contains(input.readers, r) {
-			input.readers = append(input.readers, r)
-		}
+		r.depth = max(r.depth, input.depth+1)
+		input.readers.add(r, input.ID)
 	}
 	r.depth = max(r.depth, temporaryDepth)
 	db.applier.install(r, db.Seq())
@@ -197,7 +196,7 @@ func (r *relation) dropTemporaries(next *relation) {
 		reason = event.ReasonDropped
 	}
 	goesOn := next != nil && (r.Kind != syntax.View || sameColumns(r.Shape.Schema, next.Shape.Schema) && canStandIn(r.Shape, next.Shape))
-	for _, reader := range slices.Clone(r.readers) {
+	for _, reader := range slices.Clone(r.readers.all) {
 		if t := reader.temporary; t != nil && (!goesOn || reader.Kind == syntax.Index) {
 			t.uninstall(reason)
 			t.expire()

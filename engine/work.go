@@ -11,7 +11,8 @@ import (
 // Building one over existing rows is not counted.
 type RelationStats struct {
 	Name, Kind string
-	// RowsIn is the rows written to it, or for a view those that changed in what it reads. RowsOut is its own that changed.
+	// RowsIn is the rows written to it, or for a view those that changed in what it reads, in the commits that may have concerned it.
+	// RowsOut is its own that changed.
 	RowsIn, RowsOut int64
 	// Busy is how long commits have spent on it. It grows only while the EventSink's level is not Off.
 	Busy time.Duration

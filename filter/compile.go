@@ -57,14 +57,17 @@ func Compile(condition syntax.Expr, relation string, schema types.Schema, params
 // The condition is never evaluated on any other row in a way that could fail.
 func CompileUnder(policy *scalar.Expr, condition syntax.Expr, scope *scalar.Scope) (*Filter, error) {
 	if condition == nil {
-		return newFilter(nil, policy.Conjuncts()), nil
+		return Of(policy), nil
 	}
 	bound, err := scope.BindCondition(condition, "WHERE")
 	if err != nil {
 		return nil, NewCompileError(err)
 	}
-	return newFilter(nil, scalar.And(policy, bound).Conjuncts()), nil
+	return Of(scalar.And(policy, bound)), nil
 }
+
+// Of returns the filter for a condition that is already bound, or for nil.
+func Of(condition *scalar.Expr) *Filter { return newFilter(nil, condition.Conjuncts()) }
 
 // newFilter returns the filter that requires some predicates, which it leaves alone, and some conjuncts.
 func newFilter(predicates conjunction, conjuncts []*scalar.Expr) *Filter {

@@ -71,10 +71,20 @@ func (r *scanRel) lower(p *planner, want request) flow {
 	} else {
 		n.frontiers, n.extent = scanFrontiers(n.index, r.source.Shape), extentOf(r.source.Shape)
 		p.readsTimed = p.readsTimed || len(n.frontiers) > 0
+		s.Guard = scalar.And(r.policy, f.place(guardOf(want.conditions)))
 	}
 	p.scans, p.readings = append(p.scans, s), p.readings+1
 	f.node = newFilter(n, r.policy) // an operator of its own, which no condition of the query can overtake
 	return f.narrow(want.needs()).filter(want.conditions)
+}
+
+// guardOf returns those of a filter's conditions that it checks before any that can fail or that reads the clock.
+func guardOf(conditions []*scalar.Expr) *scalar.Expr {
+	early, _ := splitAtClock(scalar.And(conditions...).Conjuncts(), func(*scalar.Expr) bool { return false })
+	if at := slices.IndexFunc(early, (*scalar.Expr).CanFail); at >= 0 {
+		early = early[:at]
+	}
+	return scalar.And(early...)
 }
 
 func (r *builtRel) lower(_ *planner, want request) flow { return r.flow.filter(want.conditions) }

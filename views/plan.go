@@ -46,6 +46,8 @@ type Scan struct {
 	// Condition, on the relation's own columns, is met by every row that can matter.
 	// It is set only for queries that run once, and may be nil.
 	Condition *scalar.Expr
+	// Guard is the same for a view: a row that doesn't meet it changes nothing, not even the faults. It cannot fail.
+	Guard *scalar.Expr
 }
 
 // Plan is a query that has been checked and arranged for running. It never changes.
