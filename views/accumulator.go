@@ -85,14 +85,13 @@ func (t *tally) addRows(groups *state.Table, slots []state.Slot, rows *batch.Bat
 		t.inputs[i] = rows.Cols[column]
 	}
 	if t.gate != noGate && t.inputs[t.gate].Valid != nil {
-		t.sel, t.slots = t.sel[:0], t.slots[:0]
-		gate := &t.inputs[t.gate]
-		for i, row := range sel {
-			if !gate.IsNull(int(row)) {
-				t.sel, t.slots = append(t.sel, row), append(t.slots, slots[i])
-			}
+		t.sel, t.slots = state.Resize(t.sel, len(sel)), state.Resize(t.slots, len(sel))
+		n, valid := 0, t.inputs[t.gate].Valid
+		for i, row := range sel { // without a branch, which a FILTER would make a coin toss
+			t.sel[n], t.slots[n] = row, slots[i]
+			n += int(types.Bit(valid.Get(int(row))))
 		}
-		sel, slots = t.sel, t.slots
+		sel, slots = t.sel[:n], t.slots[:n]
 	}
 	if len(sel) > 0 {
 		t.add(groups, slots, t.inputs, sel, weight)

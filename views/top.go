@@ -75,6 +75,9 @@ func (o *topOperator) apply(p partition, edits []edit, out *delta) {
 		}
 	}
 	before := o.shown(p)
+	if o.discards() && !o.page.withTies { // each edit is an insert, and they are in order
+		edits = edits[:min(len(edits), o.page.end)]
+	}
 	for _, e := range edits {
 		emit(e.key, before.follow(p.add(e), e.weight))
 	}

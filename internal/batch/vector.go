@@ -35,6 +35,9 @@ func EmptyVector(t types.Type, n int) Vector {
 
 // Repeat returns n copies of a value.
 func Repeat(value types.Value, n int) Vector {
+	if value.Type.Layout() == types.Bits && !value.Null {
+		return Vector{Type: value.Type, Len: n, Words: NewBitmap(n, value.Bool)}
+	}
 	v := EmptyVector(value.Type, n)
 	v.Announce(n * len(value.Text))
 	for range n {

@@ -80,6 +80,9 @@ func isVectorized(e *Expr) bool {
 
 // choose evaluates CASE.
 func (ev *evaluator) choose(e *Expr, sel []int32) batch.Vector {
+	if isMask(e) {
+		return ev.mask(e, sel)
+	}
 	m := newMerger(e.Type, sel)
 	args := e.Args
 	for ; len(args) > 1 && len(m.rows) > 0; args = args[2:] {
@@ -88,6 +91,35 @@ func (ev *evaluator) choose(e *Expr, sel []int32) batch.Vector {
 	}
 	m.settle(ev.operand(e.Args[len(e.Args)-1], m.takeAll()))
 	return m.result()
+}
+
+// isMask reports whether a CASE gives either NULL or a word that is at hand, as an aggregate's FILTER does.
+func isMask(e *Expr) bool {
+	layout := e.Type.Layout()
+	return len(e.Args) == 3 && e.Args[2].isNull() && (e.Args[1].Op == OpColumn || e.Args[1].Op == OpConst) &&
+		(layout == types.Bits || layout == types.Ints || layout == types.Floats)
+}
+
+// mask leaves zeros under its NULLs. A view may hide a value so, and Arrow subscribers get whole buffers.
+func (ev *evaluator) mask(e *Expr, sel []int32) batch.Vector {
+	condition, values := ev.eval(e.Args[0], sel), ev.eval(e.Args[1], sel)
+	out := batch.NewVector(e.Type, len(sel))
+	out.Valid = batch.NewBitmap(len(sel), true)
+	for _, bits := range [...]batch.Bitmap{condition.Bits(), condition.Valid, values.Valid} {
+		for w := range min(len(bits), len(out.Valid)) {
+			out.Valid[w] &= bits[w]
+		}
+	}
+	if e.Type.Layout() == types.Bits {
+		for w, valid := range out.Valid {
+			out.Words[w] = values.Words[w] & valid
+		}
+		return out
+	}
+	for i, word := range values.Words[:len(sel)] {
+		out.Words[i] = word & -types.Bit(out.Valid.Get(i))
+	}
+	return out
 }
 
 func (ev *evaluator) coalesce(e *Expr, sel []int32) batch.Vector {

@@ -147,6 +147,30 @@ func TestGuardedDivision(t *testing.T) {
 	}
 }
 
+func TestMaskEqualsTheLongWayAndKeepsNothingUnderItsNulls(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	scope, b := sampleScope(), randomBatch(t, random, 200)
+	for _, value := range []string{"qty", "ts", "true", "false", "7", "1.5::float8"} {
+		short := mustBind(t, scope, "CASE WHEN sym > 'a' THEN "+value+" END")
+		long := mustBind(t, scope, "CASE WHEN qty <> qty THEN NULL WHEN sym > 'a' THEN "+value+" END")
+		if !isMask(short) || isMask(long) {
+			t.Fatalf("%s doesn't compare the two ways", value)
+		}
+		for _, sel := range [][]int32{batch.All(b.Len), randomSelection(random, b.Len)} {
+			got, _ := short.Eval(b, sel, nil)
+			want, _ := long.Eval(b, sel, nil)
+			bare := got
+			bare.Valid = nil
+			zero := batch.NewVector(got.Type, 1)
+			for i := range sel {
+				if got.Value(i) != want.Value(i) || got.IsNull(i) && bare.Value(i) != zero.Value(0) {
+					t.Fatalf("%s, row %d: got %v over %v, want %v", value, sel[i], got.Value(i), bare.Value(i), want.Value(i))
+				}
+			}
+		}
+	}
+}
+
 func TestBatchLongerThanMaxRows(t *testing.T) {
 	scope, b := sampleScope(), randomBatch(t, rand.New(rand.NewPCG(5, 6)), batch.MaxRows+100)
 	for _, sql := range []string{"qty > 1", "sym || 'x' = 'ax'", "coalesce(qty % 2, 1) = 1"} {
