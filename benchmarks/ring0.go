@@ -70,7 +70,7 @@ func runPredicate(rounds int) (figures, error) {
 			want++
 		}
 	}
-	index, scratch := filter.NewIndex(quoteSchema), new(filter.Scratch)
+	index, scratch := new(filter.Index), new(filter.Scratch)
 	if _, err := addFilter(index, fmt.Sprint("price > ", threshold)); err != nil {
 		return figures{}, err
 	}
@@ -112,7 +112,7 @@ func runMatch(rounds int) (figures, error) {
 		above float64
 		group filter.Group
 	}
-	index, bySymbol := filter.NewIndex(quoteSchema), map[string]subscriber{}
+	index, bySymbol := new(filter.Index), map[string]subscriber{}
 	for i, t := range newTrades(2, filters, 1) {
 		group, err := addFilter(index, fmt.Sprintf("symbol = '%s' AND price > %v", symbol(i), t.price))
 		if err != nil {
@@ -154,7 +154,7 @@ func runMatchRange(rounds int) (figures, error) {
 	var sides [2]*matcher
 	var wants [2]matchSum
 	for side, filters := range [...]int{100_000, 1000} {
-		index := filter.NewIndex(quoteSchema)
+		index := new(filter.Index)
 		for _, t := range newTrades(2, filters, 1) {
 			low, high := t.price, t.price+maxPrice/float64(filters)
 			group, err := addFilter(index, fmt.Sprintf("price BETWEEN %v AND %v", low, high))

@@ -20,8 +20,12 @@ type readers struct {
 	members map[filter.Group][]*relation
 }
 
-// rowsPerStep is about how many rows the index can look up in the time that a view takes to leave them all out.
-const rowsPerStep = 32
+const (
+	// rowsPerStep is about how many rows the index can look up in the time that a view takes to leave them all out.
+	rowsPerStep = 32
+	// maxLookedUp keeps a change that most guards match from costing much more to look up than to step.
+	maxLookedUp = 256
+)
 
 // add has a view or an index follow the relation with an ID. It reports false if it did so already.
 func (rs *readers) add(reader *relation, id uint32) bool {
@@ -58,14 +62,14 @@ func (rs *readers) remove(reader *relation) {
 
 // guardsOn returns what each of r's scans of a relation asks of a row, or nil if one asks nothing that can be indexed.
 func (r *relation) guardsOn(id uint32) (guards []*filter.Filter) {
-	if r.plan == nil {
+	if r.plan == nil || r.volatile { // one that has no alarm lets its old rows go only when it is stepped
 		return nil
 	}
 	for i, scan := range r.plan.Scans {
 		if r.inputs[i].ID != id {
 			continue
 		}
-		guard := filter.Of(scan.Guard)
+		guard := filter.ImpliedBy(scan.Guard)
 		if len(guard.Ring0) == 0 {
 			return nil
 		}
@@ -84,7 +88,7 @@ type finder struct {
 // each may visit a reader more than once.
 func (f *finder) each(rs *readers, changes []batch.Change, visit func(*relation)) {
 	certain := rs.all
-	if countRows(changes) <= rowsPerStep*len(rs.groups) {
+	if countRows(changes) <= min(rowsPerStep*len(rs.groups), maxLookedUp) {
 		certain = rs.unguarded
 		for rows := range batch.Sides(changes) {
 			rs.guards.Match(rows, &f.scratch, f)

@@ -54,6 +54,15 @@ func TestConditionThatFailsBeforeTheGuardIsReported(t *testing.T) {
 	r.wantRows("SELECT count(*) FROM viewd.errors", "1")
 }
 
+func TestSmallCommitTakesBackTheFailureOfALargeOne(t *testing.T) {
+	r := newRig(t, Options{})
+	r.exec("CREATE MATERIALIZED VIEW v AS SELECT id FROM items WHERE grp = 5 AND 1 / val = 1")
+	r.exec("INSERT INTO items SELECT g, nullif(g, 6), 0 FROM generate_series(1, 1000) g")
+	r.wantRows("SELECT count(*) FROM viewd.errors", "1")
+	r.exec("DELETE FROM items WHERE id BETWEEN 4 AND 6")
+	r.wantRows("SELECT count(*) FROM viewd.errors", "0")
+}
+
 func TestGuardedViewsEqualTheirQueries(t *testing.T) {
 	shapes := []string{
 		"SELECT id, val FROM items WHERE grp = %d",

@@ -57,17 +57,19 @@ func Compile(condition syntax.Expr, relation string, schema types.Schema, params
 // The condition is never evaluated on any other row in a way that could fail.
 func CompileUnder(policy *scalar.Expr, condition syntax.Expr, scope *scalar.Scope) (*Filter, error) {
 	if condition == nil {
-		return Of(policy), nil
+		return of(policy), nil
 	}
 	bound, err := scope.BindCondition(condition, "WHERE")
 	if err != nil {
 		return nil, NewCompileError(err)
 	}
-	return Of(scalar.And(policy, bound)), nil
+	return of(scalar.And(policy, bound)), nil
 }
 
-// Of returns the filter for a condition that is already bound, or for nil.
-func Of(condition *scalar.Expr) *Filter { return newFilter(nil, condition.Conjuncts()) }
+// ImpliedBy returns as much of a bound condition, or of nil, as Ring 0 can check. It may let more rows through.
+func ImpliedBy(condition *scalar.Expr) *Filter { return newFilter(of(condition).Ring0, nil) }
+
+func of(condition *scalar.Expr) *Filter { return newFilter(nil, condition.Conjuncts()) }
 
 // newFilter returns the filter that requires some predicates, which it leaves alone, and some conjuncts.
 func newFilter(predicates conjunction, conjuncts []*scalar.Expr) *Filter {

@@ -48,7 +48,7 @@ func TestARowVisitsOnlyTheGroupsItCanMatch(t *testing.T) {
 		"ts BETWEEN '%04[2]d-01-01' AND '%04[2]d-12-31'":        1,
 		"sym >= 'a long common start %03[1]d' AND sym <= 'b'":   8,
 	} {
-		ix := NewIndex(schema)
+		ix := new(Index)
 		for i := range side * side {
 			ix.Add(compile(t, fmt.Sprintf(sql, i, i+1, i/side, i%side)))
 		}
@@ -65,7 +65,7 @@ func TestRangesAreScannedWhereTheyAreFewOrMatchMuch(t *testing.T) {
 	}
 	rows := rowsOf(t, lines...)
 	for _, c := range []struct{ narrow, broad, scanned int }{{3, 0, 3}, {0, 3, 3}, {0, 500, 500}, {500, 0, 0}, {500, 3, 3}} {
-		ix, calls := NewIndex(schema), new(callCounter)
+		ix, calls := new(Index), new(callCounter)
 		for i := range c.narrow {
 			ix.Add(compile(t, fmt.Sprintf("qty BETWEEN %d AND %d", 2*i, 2*i+1)))
 		}
@@ -95,7 +95,7 @@ func TestMemoryFollowsTheFilters(t *testing.T) {
 		"sym <> $1":                          200,
 	} {
 		condition, groups, empty := parse(t, sql), make([]Group, filters), heapBytes()
-		ix := NewIndex(schema)
+		ix := new(Index)
 		for i := range groups {
 			f, err := Compile(condition, "trades", schema, []ScalarValue{{Text: fmt.Sprintf("S%05d", i)}, {Text: fmt.Sprint(i)}})
 			if err != nil {
@@ -140,7 +140,7 @@ func BenchmarkCompileAndAdd(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	ix := NewIndex(schema)
+	ix := new(Index)
 	for i := 0; b.Loop(); i++ {
 		number := strconv.Itoa(i)
 		f, err := Compile(condition, "trades", schema, []ScalarValue{{Text: number}, {Text: number}})

@@ -247,7 +247,7 @@ func TestExprParameters(t *testing.T) {
 }
 
 func TestIdenticalExprFiltersShareAGroup(t *testing.T) {
-	ix := NewIndex(exprSchema)
+	ix := new(Index)
 	first := ix.Add(compileExpr(t, `qty == 1 && px * 2 > 3 && not live`))
 	if ix.Add(compileExpr(t, `!live and ((px*$1) > 1 + 2) and $env["qty"] == 1`, 2)) != first {
 		t.Error("two spellings of one filter are in two groups")

@@ -141,7 +141,7 @@ func TestExprAgreesWithTheWholeOnItsVM(t *testing.T) {
 			}
 			names := slices.DeleteFunc(s.Names(), func(name string) bool { return exprConstants[name] == nil })
 			columns := types.Pick(names, r.Perm(len(names))[:pick(r, 1, 1, 2, len(names))])
-			ix, sources, filters, groups := NewIndex(s), make([]string, 80), map[string]*Filter{}, map[string]Group{}
+			ix, sources, filters, groups := new(Index), make([]string, 80), map[string]*Filter{}, map[string]Group{}
 			for i := range sources {
 				source := r.exprCondition(columns, r.IntN(4))
 				if r.IntN(3) == 0 {

@@ -5,10 +5,9 @@ import (
 	"slices"
 
 	"github.com/viewd-db/viewd/filter/internal/hashed"
-	"github.com/viewd-db/viewd/internal/types"
 )
 
-// Index holds the Ring 0 predicates of the filters on one relation.
+// Index holds the Ring 0 predicates of the filters on one relation. The zero value is empty.
 //
 // A group's predicates are multiplied out into terms, and each term is anchored: found by a hash of its
 // equalities and then by a search of its range. A group that has a term with neither costs a pass over each batch.
@@ -21,13 +20,10 @@ type Index struct {
 	scanned  []Group
 }
 
-// NewIndex returns an index with no filters, for those that are compiled for the schema.
-func NewIndex(types.Schema) *Index { return &Index{} }
-
 // IsEmpty reports whether there is no filter to match.
 func (ix *Index) IsEmpty() bool { return ix.byKey == nil }
 
-// Add adds a filter, which must have been compiled for the index's schema, and returns its group.
+// Add adds a filter, which must have been compiled for the relation's schema, and returns its group.
 func (ix *Index) Add(f *Filter) Group {
 	if ix.IsEmpty() {
 		ix.byKey = new(hashed.Table[Group])

@@ -78,7 +78,7 @@ func TestIdenticalFiltersShareAGroup(t *testing.T) {
 		{"qty + 0 <> 0 AND 1 / qty > 0"},
 		{"1 / qty > 0 AND qty + 0 <> 0"},
 	}
-	ix, lineOf := NewIndex(schema), map[Group]int{}
+	ix, lineOf := new(Index), map[Group]int{}
 	for i, line := range lines {
 		first := ix.Add(compile(t, line[0]))
 		if other, taken := lineOf[first]; taken {
@@ -94,7 +94,7 @@ func TestIdenticalFiltersShareAGroup(t *testing.T) {
 }
 
 func TestAGroupLastsUntilItsLastUserLeaves(t *testing.T) {
-	ix, scratch, rows := NewIndex(schema), new(Scratch), rowsOf(t, "a", "b")
+	ix, scratch, rows := new(Index), new(Scratch), rowsOf(t, "a", "b")
 	other := ix.Add(compile(t, "sym = 'b'"))
 	g := ix.Add(compile(t, "sym = 'a'"))
 	ix.Remove(ix.Add(compile(t, "sym = $1", value(t, 0, "a"))))

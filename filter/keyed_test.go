@@ -38,7 +38,7 @@ func TestEqualValuesMatchHoweverTheyAreWritten(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			ix := NewIndex(schema)
+			ix := new(Index)
 			g := ix.Add(f)
 			indexed := match(ix, new(Scratch), rows)[g]
 			if plain, err := f.Select(rows, nil); err != nil || !slices.Equal(indexed, want) || !slices.Equal(plain, want) {

@@ -167,7 +167,7 @@ func TestIndexAgreesWithEachFilterInTurn(t *testing.T) {
 	scratch := new(Scratch) // a reactor has one for all indexes
 	for seed := range 30 {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r, ix := newRandom(t, seed), NewIndex(schema)
+			r, ix := newRandom(t, seed), new(Index)
 			// With few columns, filters crowd at the same constants.
 			columns := types.Pick(schema, r.Perm(len(schema))[:pick(r, 1, 2, 3, len(schema))])
 			var subscribers []subscriber
@@ -215,7 +215,7 @@ func TestLongFilters(t *testing.T) {
 	for i := range 300 {
 		pairs, choices = append(pairs, fmt.Sprintf("(%d, %d)", i/2, i%2)), append(choices, fmt.Sprintf("(qty < %d OR id = %[1]d)", i+1))
 	}
-	ix, rows, in := NewIndex(schema), newRandom(t, 1).rows(200), " IN ("+strings.Join(list, ", ")+")"
+	ix, rows, in := new(Index), newRandom(t, 1).rows(200), " IN ("+strings.Join(list, ", ")+")"
 	subscribe(t, ix, "qty = 0")
 	for _, sql := range []string{
 		"qty" + in,
@@ -240,7 +240,7 @@ func TestLongFilters(t *testing.T) {
 }
 
 func busyIndex(t *testing.T) (*Index, []subscriber, *batch.Batch) {
-	r, ix := newRandom(t, 1), NewIndex(schema)
+	r, ix := newRandom(t, 1), new(Index)
 	subscribers := []subscriber{subscribe(t, ix, "true")}
 	for range 400 {
 		subscribers = append(subscribers, subscribe(t, ix, r.condition(schema)))

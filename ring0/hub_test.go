@@ -35,7 +35,7 @@ type relation struct {
 
 func newRelation(t *testing.T, pool *Pool, id uint32, filters ...string) relation {
 	t.Helper()
-	r := relation{pool.NewSource(id, fmt.Sprint("relation ", id), filter.NewIndex(schema)), map[filter.Group]func(int64) bool{}}
+	r := relation{pool.NewSource(id, fmt.Sprint("relation ", id), new(filter.Index)), map[filter.Group]func(int64) bool{}}
 	for _, sql := range filters {
 		condition, err := syntax.ParseExpr(sql)
 		if err != nil {

@@ -64,7 +64,7 @@ type Feed struct {
 // NewFeed makes the changes that a relation has after a seq available to subscribers.
 func (d *Dispatcher) NewFeed(config FeedConfig, rows Rows, seq uint64) *Feed {
 	f := &Feed{
-		dispatcher: d, source: d.pool.NewSource(config.ID, config.Name, filter.NewIndex(config.Shape.Schema)),
+		dispatcher: d, source: d.pool.NewSource(config.ID, config.Name, new(filter.Index)),
 		retention: config.Retention, isLocal: config.Local, history: history{lost: seq, volatile: config.Volatile},
 		whole: &Projection{shape: config.Shape}, projections: map[string]*Projection{},
 	}

@@ -166,7 +166,7 @@ func metricsOf[T any](items []T, label string, labelOf func(T) string, families 
 func relationMetrics(db *engine.DB) []Metric {
 	type stats = engine.RelationStats
 	return metricsOf(db.Relations(), "relation", func(s stats) string { return s.Name }, []family[stats]{
-		{Counter, "viewd_relation_rows_in_total", "Rows written, or changed in what a view reads.", func(s stats) float64 { return float64(s.RowsIn) }},
+		{Counter, "viewd_relation_rows_in_total", "Rows written, or given to a view by what it reads.", func(s stats) float64 { return float64(s.RowsIn) }},
 		{Counter, "viewd_relation_rows_out_total", "Rows of the relation that changed.", func(s stats) float64 { return float64(s.RowsOut) }},
 		{Counter, "viewd_relation_busy_seconds_total", "Time that commits spent on the relation.", func(s stats) float64 { return s.Busy.Seconds() }},
 		{Counter, "viewd_relation_dropped_rows_total", "Rows that its subscribers missed.", func(s stats) float64 { return float64(s.Dropped) }},
