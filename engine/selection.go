@@ -66,7 +66,8 @@ func (t *target) inputs() []*relation {
 	return []*relation{t.relation}
 }
 
-// fingerprint stands for access.terms, and is empty if they are.
+// fingerprint stands for access.terms, and is empty if they are. Durable subscriptions store it,
+// so a release that binds or spells a policy in another way must still accept the old one.
 func (t *target) fingerprint() string {
 	if terms := t.access.terms(t.inputs()...); terms != nil {
 		return fingerprint(terms)
