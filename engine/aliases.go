@@ -7,6 +7,7 @@ import (
 	"github.com/viewd-db/viewd/internal/request"
 	"github.com/viewd-db/viewd/internal/sqlerr"
 	"github.com/viewd-db/viewd/ring0"
+	"github.com/viewd-db/viewd/ring1"
 	"github.com/viewd-db/viewd/ring2"
 )
 
@@ -57,6 +58,10 @@ type (
 	State = ring2.State
 	// Metrics describes one subscription's flow.
 	Metrics = ring2.Metrics
+	// Entry is what a Subscription and a Handle have in common, such as Pause, Modify and Cancel.
+	Entry = ring2.Entry
+	// DispatcherMetrics is the part of Stats that counts deliveries.
+	DispatcherMetrics = ring1.DispatcherMetrics
 
 	// ClosedError tells why the engine ended a subscription. It matches ErrClosed.
 	ClosedError = event.ClosedError
@@ -116,6 +121,17 @@ const (
 	Off        = ring0.Off
 	Production = ring0.Production
 	Diagnostic = ring0.Diagnostic
+)
+
+// What an EventSink hears of besides operators: components of RecordInvocation, and a stream of RecordElementTransfer.
+const (
+	StageResolve = ring0.StageResolve // checking a commit's writes against the tables
+	StageLog     = ring0.StageLog
+	StageApply   = ring0.StageApply
+	StageCommit  = ring0.StageCommit // all three, with the waits between them
+	StepMaintain = ring0.Maintain    // all the steps of one relation in a commit
+	StepDeliver  = ring0.Deliver     // from a commit to when a subscriber takes it
+	WriteStream  = ring0.WriteStream // the writes that wait for a commit
 )
 
 // The ways in which a step ends.

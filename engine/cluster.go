@@ -29,7 +29,7 @@ type Cluster struct {
 type (
 	// Broker is the way to a cluster's log. The packages nats and kafka, below this one, give them. Only the engine may call one.
 	Broker = cluster.Broker
-	// CheckpointStore holds a cluster's checkpoints. The package s3 gives one. Its methods are for the engine alone.
+	// CheckpointStore holds a cluster's checkpoints as named objects, each whole or not at all. The package s3 gives one.
 	CheckpointStore = cluster.Store
 )
 

@@ -247,7 +247,7 @@ type Stats struct {
 	FrozenBytes int
 	// MemoryBytes is what the last garbage collection found in use, which is held against BudgetBytes.
 	MemoryBytes, BudgetBytes int
-	ring1.DispatcherMetrics
+	DispatcherMetrics
 	StorageStats
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // closed are the types that a program can only pass on.
-var closed = []string{"connector.Connector", "cluster.Broker", "cluster.Store"}
+var closed = []string{"connector.Connector", "cluster.Broker"}
 
 // api lists what a program can name in some packages, and the fields and methods of all the types that it can reach from there.
 type api struct {

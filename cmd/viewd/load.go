@@ -24,7 +24,7 @@ type loadCommand struct {
 	Replay     string  `placeholder:"COLUMN" help:"Send each row when it is due by this column's time, counting from the first row's."`
 	Speed      float64 `default:"1" help:"Replay this many times as fast."`
 
-	Format        string `group:"How to read the file" default:"" enum:",csv,tsv,json,arrow,parquet" placeholder:"NAME" help:"csv, tsv, json (also JSON Lines), arrow or parquet."`
+	Format        string `group:"How to read the file" default:"" enum:",csv,tsv,json,arrow,parquet" env:"VIEWD_LOAD_FORMAT" placeholder:"NAME" help:"csv, tsv, json (also JSON Lines), arrow or parquet."`
 	Encoding      string `group:"How to read the file" placeholder:"NAME" help:"Such as windows-1250 or shift_jis. UTF-8, UTF-16 and Windows-1252 need no naming."`
 	Delimiter     string `group:"How to read the file" placeholder:"CHAR" help:"What separates fields, if not a comma, semicolon, tab or bar."`
 	HeaderLine    uint   `group:"How to read the file" placeholder:"N" help:"The line that names the columns."`

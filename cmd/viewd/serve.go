@@ -28,6 +28,10 @@ type serveCommand struct {
 	FrozenBytes     byteSize `placeholder:"256MiB" help:"Memory for overwritten rows that unfinished snapshots and queries still need."`
 	BufferBytes     byteSize `placeholder:"1GiB" help:"Memory for what waits for all slow subscribers together, beyond the histories."`
 
+	HistoryAge   time.Duration `placeholder:"5m" help:"How long each relation keeps its recent changes, and so how long a subscriber has to resume."`
+	Linger       time.Duration `placeholder:"1m" help:"How long a temporary view outlasts its last subscriber."`
+	BlockTimeout time.Duration `placeholder:"30s" help:"How long a subscriber under the strategy block may hold a write back."`
+
 	IdempotencyWindow time.Duration `placeholder:"1h" help:"How long an idempotency key is remembered."`
 	IdempotencyKeys   int           `placeholder:"1000000" help:"How many idempotency keys are remembered. Past it the oldest go early."`
 
@@ -117,6 +121,9 @@ func (c *serveCommand) open(ctx context.Context, logger *slog.Logger, sink engin
 		Pin:               c.Pin,
 		StreamBytes:       int(c.StreamBytes),
 		HistoryBytes:      int(c.HistoryBytes),
+		HistoryAge:        c.HistoryAge,
+		Linger:            c.Linger,
+		BlockTimeout:      c.BlockTimeout,
 		DurableBytes:      int(c.DurableBytes),
 		IdempotencyWindow: c.IdempotencyWindow,
 		IdempotencyKeys:   c.IdempotencyKeys,

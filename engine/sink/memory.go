@@ -11,8 +11,6 @@ import (
 // Memory is a sink that keeps its latest events in a ring, for tests. It is its own handle:
 // any goroutine may read it, during delivery and after Shutdown.
 type Memory struct {
-	Noop
-
 	mu      sync.Mutex
 	ring    []engine.ChangeEvent
 	total   int           // how many were ever delivered
@@ -36,6 +34,12 @@ func (m *Memory) Deliver(_ context.Context, batch engine.ChangeEventBatch) error
 	m.arrived = make(chan struct{})
 	return nil
 }
+
+// Flush has nothing to do.
+func (*Memory) Flush(context.Context) error { return nil }
+
+// Shutdown leaves the events to be read.
+func (*Memory) Shutdown(context.Context) error { return nil }
 
 // Events returns those that are kept, oldest first.
 func (m *Memory) Events() []engine.ChangeEvent {
