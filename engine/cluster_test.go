@@ -14,6 +14,7 @@ import (
 	"github.com/viewd-db/viewd/engine/internal/connector"
 	"github.com/viewd-db/viewd/internal/request"
 	"github.com/viewd-db/viewd/internal/scalar"
+	"github.com/viewd-db/viewd/internal/sqlerr"
 	"github.com/viewd-db/viewd/internal/syntax"
 	"github.com/viewd-db/viewd/internal/types"
 )
@@ -374,4 +375,14 @@ func TestBadClusterOptions(t *testing.T) {
 			t.Errorf("it gave %v, want %q", err, words)
 		}
 	}
+}
+
+func TestAwaitEndsWithItsContextThoughACommitIsUnderWay(t *testing.T) {
+	r := newRig(t, Options{})
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	r.db.gate.Lock()
+	defer r.db.gate.Unlock()
+	r.must(r.db.Await(ctx, r.db.Seq()))
+	r.wantCode(r.db.Await(ctx, r.db.Seq()+1), sqlerr.QueryCanceled)
 }

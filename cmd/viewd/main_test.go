@@ -158,6 +158,14 @@ func TestBadStart(t *testing.T) {
 	}
 }
 
+func TestServeHandsItsTimesToTheEngine(t *testing.T) {
+	for _, flag := range []string{"--history-age", "--linger", "--block-timeout", "--idempotency-window"} {
+		p := start(t, "serve", "--listen", "127.0.0.1:0", flag+"=-1s")
+		p.await("may be negative")
+		p.wantExit(false)
+	}
+}
+
 func TestByteSize(t *testing.T) {
 	for text, want := range map[string]byteSize{
 		"4096": 4096, "64MiB": 64 << 20, "1 gb": 1e9,
