@@ -2,9 +2,11 @@ package engine
 
 import (
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/viewd-db/viewd/internal/sqlerr"
 )
@@ -45,6 +47,30 @@ func TestSmallCommitStepsOnlyTheViewsThatItMayConcern(t *testing.T) {
 	}
 	r.wantRows("SELECT total IS NULL FROM g07", "true")
 	r.wantRows("SELECT total FROM g08", "10")
+}
+
+func TestLargeCommitIsNotLookedUpAmongTheGuards(t *testing.T) {
+	r := newRig(t, Options{})
+	for i := range 20 {
+		r.exec(fmt.Sprintf("CREATE MATERIALIZED VIEW g%02d AS SELECT id FROM items WHERE val = %[1]d", i))
+	}
+	for rows, want := maxLookedUp, 0; want <= 20; rows, want = rows+1, want+20 {
+		if r.write("items", itemRange(want*1000, rows, -1)); len(r.stepped()) != want {
+			t.Errorf("%d rows stepped %v", rows, r.stepped())
+		}
+	}
+}
+
+func TestViewOfTheEventsAgesThoughItLeavesNewOnesOut(t *testing.T) {
+	inBubble(t, Options{Logger: slog.New(slog.DiscardHandler)}, func(r rig) {
+		const query = "SELECT message FROM viewd.events WHERE kind = 'log' UNION ALL SELECT message FROM viewd.events WHERE kind = 'dropped'"
+		r.db.Logger().Info("old")
+		r.wantBatches(r.subscribe(query), "snapshot old")
+		time.Sleep(2 * eventsRetention)
+		r.exec("CREATE TABLE later (id bigint)")
+		awaitSample()
+		r.wantBatches(r.subscribe(query), "snapshot")
+	})
 }
 
 func TestConditionThatFailsBeforeTheGuardIsReported(t *testing.T) {
