@@ -54,10 +54,11 @@ func TestLargeCommitIsNotLookedUpAmongTheGuards(t *testing.T) {
 	for i := range 20 {
 		r.exec(fmt.Sprintf("CREATE MATERIALIZED VIEW g%02d AS SELECT id FROM items WHERE val = %[1]d", i))
 	}
-	for rows, want := maxLookedUp, 0; want <= 20; rows, want = rows+1, want+20 {
-		if r.write("items", itemRange(want*1000, rows, -1)); len(r.stepped()) != want {
-			t.Errorf("%d rows stepped %v", rows, r.stepped())
-		}
+	if r.write("items", itemRange(0, maxLookedUp, -1)); len(r.stepped()) != 0 {
+		t.Errorf("%d rows stepped %v", maxLookedUp, r.stepped())
+	}
+	if r.write("items", itemRange(maxLookedUp, maxLookedUp+1, -1)); len(r.stepped()) != 20 {
+		t.Errorf("one row more stepped %v", r.stepped())
 	}
 }
 

@@ -77,16 +77,10 @@ func addStoredTenants(t *testing.T, dir string) {
 // What a folder knows of a caller is digests of its claims, and of the policies as they are bound for it. Those must stay the same.
 func TestStoredTenantsGoOn(t *testing.T) {
 	const root = "testdata/tenants"
-	if *newStored != "" {
-		addStoredTenants(t, filepath.Join(root, *newStored))
-	}
-	folders, err := os.ReadDir(root)
-	if err != nil || len(folders) == 0 {
-		t.Fatal("there is no stored folder: ", err)
-	}
 	open := func(t *testing.T, fill func(dir string) error) rig {
 		r, dir := rig{T: t}, t.TempDir()
 		r.must(fill(dir))
+		var err error
 		r.db, err = Open(storedTenantsOptions(dir))
 		r.must(err)
 		t.Cleanup(func() { r.must(r.db.Close()) })
@@ -94,10 +88,10 @@ func TestStoredTenantsGoOn(t *testing.T) {
 		r.wantRows("SELECT code FROM viewd.errors", sqlerr.OutOfMemory)
 		return r
 	}
-	for _, folder := range folders {
-		stored := os.DirFS(filepath.Join(root, folder.Name()))
+	for _, folder := range storedFolders(t, root, addStoredTenants) {
+		stored := filepath.Join(root, folder.Name())
 		t.Run(folder.Name(), func(t *testing.T) {
-			r := open(t, func(dir string) error { return os.CopyFS(dir, os.DirFS(filepath.Join(root, folder.Name(), "data"))) })
+			r := open(t, func(dir string) error { return os.CopyFS(dir, os.DirFS(filepath.Join(stored, "data"))) })
 			visited := 0
 			r.eachTenant(2, func(sub *Subscription, insertAgain func()) {
 				insertAgain()
@@ -107,12 +101,11 @@ func TestStoredTenantsGoOn(t *testing.T) {
 		})
 		t.Run(folder.Name()+"/backup", func(t *testing.T) {
 			r := open(t, func(dir string) error {
-				backup, err := stored.Open("backup")
+				backup, err := os.ReadFile(filepath.Join(stored, "backup"))
 				if err != nil {
 					return err
 				}
-				defer func() { _ = backup.Close() }()
-				return errOf(Restore(dir, backup))
+				return errOf(Restore(dir, bytes.NewReader(backup)))
 			})
 			for p := range storedPolicies {
 				r.wantRowsAs(storedTenants(2)[0], fmt.Sprintf("SELECT id FROM p%d", p), "0 1 10 11")

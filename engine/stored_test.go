@@ -150,18 +150,24 @@ func (r rig) wantConnectors(sunk *downstream, after uint64) {
 	}
 }
 
-// Each folder in testdata/stored is as some release left it, and is never changed.
-// It must open, be what its commits make, and go on as they would.
-func TestStoredFoldersOpen(t *testing.T) {
-	const root = "testdata/stored"
+// storedFolders lists the samples under root, after adding one if -new-stored asks for that.
+func storedFolders(t *testing.T, root string, add func(t *testing.T, dir string)) []os.DirEntry {
+	t.Helper()
 	if *newStored != "" {
-		addStored(t, filepath.Join(root, *newStored))
+		add(t, filepath.Join(root, *newStored))
 	}
 	folders, err := os.ReadDir(root)
 	if err != nil || len(folders) == 0 {
 		t.Fatal("there is no stored folder: ", err)
 	}
-	for _, folder := range folders {
+	return folders
+}
+
+// Each folder in testdata/stored is as some release left it, and is never changed.
+// It must open, be what its commits make, and go on as they would.
+func TestStoredFoldersOpen(t *testing.T) {
+	const root = "testdata/stored"
+	for _, folder := range storedFolders(t, root, addStored) {
 		t.Run(folder.Name(), func(t *testing.T) {
 			c, dir := &crashRun{rig: rig{T: t}, clock: &stoppedClock{}}, t.TempDir()
 			c.must(os.CopyFS(dir, os.DirFS(filepath.Join(root, folder.Name(), "data"))))
