@@ -24,6 +24,7 @@ type grouping struct {
 
 	calls   []aggregateCall
 	callIDs []int
+	called  map[string]int // positions in calls, by their String
 	masks   [][]int // the keys of each call of GROUPING
 	maskIDs []int
 }
@@ -49,7 +50,7 @@ func aggregates(q *syntax.Select) bool {
 func (p *planner) newGrouping(groupBy []syntax.Expr, items []item, input *scope) (*grouping, error) {
 	g := &grouping{
 		input: clause{planner: p, name: "GROUP BY", scope: input, stage: new(stage), sets: new(setCall)},
-		items: items, written: map[syntax.Expr]int{}, sets: []ids{nil},
+		items: items, written: map[syntax.Expr]int{}, sets: []ids{nil}, called: map[string]int{},
 	}
 	for _, e := range groupBy {
 		sets, err := g.setsOf(e)
@@ -241,11 +242,12 @@ func (g *grouping) call(e *syntax.Call) (*scalar.Expr, error) {
 		return nil, sqlerr.Unsupported("an aggregate in a subquery that reads only the outer query's columns").At(e.Position())
 	}
 	text := call.String()
-	at := slices.IndexFunc(g.calls, func(known aggregateCall) bool { return known.String() == text })
-	if at < 0 {
+	at, known := g.called[text]
+	if !known {
 		if at = len(g.calls); at == MaxColumns {
 			return nil, tooManyColumns().At(e.Position())
 		}
+		g.called[text] = at
 		g.calls, g.callIDs = append(g.calls, call), append(g.callIDs, g.input.newColumn(e.Name, call.result))
 	}
 	return g.input.ref(g.callIDs[at]), nil

@@ -213,7 +213,7 @@ func TestTextIsBounded(t *testing.T) {
 var workloads = []string{
 	"px > 1", "sym = 'a'", "qty > 1 AND px < 2 AND sym <> 'a'", "qty < 1 OR px > 2 OR sym = 'a'", "qty < qty2", "n > cost",
 	"qty IN (1, 2, 3)", "sym IN ('a', 'b')", "sym LIKE '%b'", "sym ILIKE 'A' || sym2 || '%%'", "NOT ok", "px IS NULL",
-	"qty::bigint * qty2 + 1", "qty * 1.5::float8", "cost * qty", "sym || qty", "upper(sym)", "length(sym)", "day < ts",
+	"qty::bigint * qty2 + 1", "qty * 1.5::float8", "cost * qty", "sym || qty", "upper(sym)", "repeat(sym, 3)", "length(sym)", "day < ts",
 	"CASE WHEN ok THEN sym WHEN ok2 THEN 'b' END", "coalesce(px, px2)", "greatest(n, n2)", "qty::text::bigint", "tz::text", "cost::numeric(8,1)",
 }
 

@@ -201,7 +201,15 @@ func appendRepeated(dst []byte, s string, n int64) ([]byte, error) {
 	if n*byteLength(s) > maxTextBytes {
 		return nil, errTextTooLong
 	}
-	return append(dst, strings.Repeat(s, int(max(n, 0)))...), nil
+	if n <= 0 {
+		return dst, nil
+	}
+	start, size := len(dst), int(n)*len(s)
+	dst = append(slices.Grow(dst, size), s...)
+	for done := len(s); done < size; done = len(dst) - start {
+		dst = append(dst, dst[start:][:min(done, size-done)]...)
+	}
+	return dst, nil
 }
 
 func appendReplaced(dst []byte, text, from, to string) ([]byte, error) {
