@@ -63,13 +63,14 @@ func TestLargeCommitIsNotLookedUpAmongTheGuards(t *testing.T) {
 }
 
 func TestViewOfTheEventsAgesThoughItLeavesNewOnesOut(t *testing.T) {
-	inBubble(t, Options{Logger: slog.New(slog.DiscardHandler)}, func(r rig) {
+	clock := newFakeClock(time.Unix(1e9, 0))
+	inBubble(t, Options{Clock: clock, Logger: slog.New(slog.DiscardHandler)}, func(r rig) {
 		const query = "SELECT message FROM viewd.events WHERE kind = 'log' UNION ALL SELECT message FROM viewd.events WHERE kind = 'dropped'"
 		r.db.Logger().Info("old")
 		r.wantBatches(r.subscribe(query), "snapshot old")
-		time.Sleep(2 * eventsRetention)
+		clock.skip(2 * eventsRetention)
 		r.exec("CREATE TABLE later (id bigint)")
-		awaitSample()
+		clock.advance(sampleInterval)
 		r.wantBatches(r.subscribe(query), "snapshot")
 	})
 }

@@ -113,18 +113,22 @@ func TestAVolatileViewGivesNoWrongDelta(t *testing.T) {
 }
 
 func TestEventsTellOfSchemaAndErrors(t *testing.T) {
-	inBubble(t, Options{}, func(r rig) {
+	clock := newFakeClock(time.Unix(1e9, 0))
+	inBubble(t, Options{Clock: clock, Logger: silent}, func(r rig) {
 		sub := r.subscribe("SELECT level, kind, relation, detail FROM viewd.events", SkipSnapshot())
 		r.exec("CREATE MATERIALIZED VIEW v AS SELECT 100 / val FROM items")
 		r.upsert(item{1, 1, 0})
 		r.exec("DROP MATERIALIZED VIEW v")
-		awaitSample()
+		clock.advance(sampleInterval)
 		r.wantBatches(sub, `insert info,schema,v,{} info,schema,v,{} warn,errors,v,{"code": "22012"}`)
 		r.wantRows("SELECT id, message FROM viewd.events WHERE kind = 'schema' AND relation = 'v'",
 			`4,created materialized view "v" 6,dropped materialized view "v"`)
 
 		seq := r.db.Seq()
-		if time.Sleep(2 * eventsRetention); r.db.Seq() != seq {
+		clock.skip(2 * eventsRetention)
+		clock.advance(time.Minute)
+		r.db.Logger().Info("later")
+		if r.wantRows("SELECT message FROM viewd.events", "later"); r.db.Seq() != seq {
 			r.Error("ageing the events took a seq")
 		}
 	})
