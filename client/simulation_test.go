@@ -51,6 +51,7 @@ func (s *simulation) must(err error) {
 }
 
 func TestSimulation(t *testing.T) {
+	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { simulate(t, seed) })
 	}

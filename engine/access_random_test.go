@@ -309,6 +309,7 @@ func (w *tenantWorld) step() {
 }
 
 func TestNoBatchHoldsAnotherTenantsValue(t *testing.T) {
+	t.Parallel()
 	for seed := range *tenantSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := newTenantWorld(t, seed)
@@ -328,6 +329,7 @@ func TestNoBatchHoldsAnotherTenantsValue(t *testing.T) {
 
 // Here commits and readers go on while subscriptions are being rebound. What they got is checked afterwards.
 func TestPoliciesChangeUnderWritersAndReaders(t *testing.T) {
+	t.Parallel()
 	w := newTenantWorld(t, 1)
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup

@@ -127,6 +127,7 @@ func TestNoNoticeTellsOfAHiddenRow(t *testing.T) {
 }
 
 func TestTenThousandTenantsAreInTheIndex(t *testing.T) {
+	t.Parallel()
 	const tenants = 10_000
 	r := newRig(t, Options{})
 	r.exec(ownItems)

@@ -296,6 +296,7 @@ func (r rig) missed(query string, back uint64) (changes []string) {
 }
 
 func TestSimulatedCrashes(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(*crashSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			c := &crashRun{rig: rig{T: t}, random: rand.New(rand.NewPCG(seed, 6)), disk: disktest.New(seed), clock: &stoppedClock{}, wall: time.Unix(1e9, 0)}

@@ -118,6 +118,7 @@ func TestKeysOfAnAggregateOrAWindowAreBounded(t *testing.T) {
 
 // Comparing each condition of one arm with each of the other would take minutes.
 func TestLongArmsOfAnOrArePlanned(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, Options{})
 	r.upsert(item{1, 1, 2})
 	arm := func(condition string) string { return strings.Repeat(condition+" AND ", 20000) + condition }

@@ -46,6 +46,7 @@ var clockQueries = []string{
 
 // The plain twin is the same query, run once with a constant for the clock.
 func TestViewsFollowTheClock(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			random, clock := rand.New(rand.NewPCG(seed, 0)), newFakeClock(lastOfMarch)

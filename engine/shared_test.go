@@ -18,6 +18,7 @@ var joinsOfOneIndex = []string{
 }
 
 func TestViewsThatShareIndexesStayRight(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))

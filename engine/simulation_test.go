@@ -255,6 +255,7 @@ func (s *simulation) finish(followers []*follower) {
 
 // With one goroutine, a seed replays a failure, and a lost wake-up shows at once.
 func TestSimulatedSubscribers(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(*simulationSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			s := newSimulation(t, seed)

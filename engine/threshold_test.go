@@ -9,6 +9,7 @@ import (
 
 // Each condition is planned as a threshold. Wrapped in IS TRUE it is a plain join and filter, which is its twin.
 func TestThresholdsAgreeWithPlainJoins(t *testing.T) {
+	t.Parallel()
 	conditions := []string{
 		"val > (SELECT avg(val) FROM heap)",
 		"(SELECT max(val) FROM heap WHERE heap.id = 1) >= i.val + 1",

@@ -42,6 +42,7 @@ func (r rig) createView(name, query string) bool {
 
 // The twin is the plain query, which knows nothing of frontiers.
 func TestMixedQueriesCloseWithTheResultsOfAPlainOne(t *testing.T) {
+	t.Parallel()
 	for seed, query := range []string{
 		"SELECT k, window_start, sum(v) FROM TUMBLE(wa, ws, '10 seconds') GROUP BY 1, 2",
 		"SELECT a.k, a.ts, b.ts AS other FROM a FULL JOIN b" + soonAfter,

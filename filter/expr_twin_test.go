@@ -132,6 +132,7 @@ func runWhole(t *testing.T, source string, envs []map[string]any) (passed []int3
 }
 
 func TestExprAgreesWithTheWholeOnItsVM(t *testing.T) {
+	t.Parallel()
 	scratch := new(Scratch)
 	for seed := range 60 {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -164,6 +164,7 @@ func (s subscriber) check(t *testing.T, rows *batch.Batch, got []int32) {
 }
 
 func TestIndexAgreesWithEachFilterInTurn(t *testing.T) {
+	t.Parallel()
 	scratch := new(Scratch) // a reactor has one for all indexes
 	for seed := range 30 {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

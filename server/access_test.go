@@ -183,6 +183,7 @@ func TestExpiryStopsTheRows(t *testing.T) {
 
 // Where the machine is too slow to connect in time, the token is refused instead, and the test tries a longer one.
 func TestTokensExpireByTheClock(t *testing.T) {
+	t.Parallel()
 	f := guarded(t, Options{})
 	for lasting := 2 * time.Second; ; lasting *= 2 {
 		text, p := f.mint(userGrant, "ann", lasting), f.dial()
@@ -346,6 +347,7 @@ func (l lines) Write(p []byte) (int, error) {
 }
 
 func TestAPanicEndsOnlyItsRequest(t *testing.T) {
+	t.Parallel()
 	var log bytes.Buffer
 	f := unserved(t, engine.Options{}, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	f.server.routes.Handle("/bug", f.server.handler(false, func(*exchange) error { panic("a user's value") }))

@@ -12,6 +12,7 @@ import (
 )
 
 func TestSubscribingDuringWritesLeavesNoGap(t *testing.T) {
+	t.Parallel()
 	f := start(t, Options{})
 	f.exec(`CREATE TABLE t (id int PRIMARY KEY, n int)`)
 	stop := f.keepWriting(`INSERT INTO t VALUES ($1 % 300, $1) ON CONFLICT (id) DO UPDATE SET n = excluded.n`)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestClientsThatComeDuringInsertsGetEachRowOnce(t *testing.T) {
+	t.Parallel()
 	seed := rand.Uint64()
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))

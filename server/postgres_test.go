@@ -11,6 +11,7 @@ import (
 )
 
 func TestPostgresClientsPresentATokenAsTheirPassword(t *testing.T) {
+	t.Parallel()
 	f := guarded(t, Options{Limits: Limits{TokenConnections: 1, TokenRate: 2}})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -47,6 +48,7 @@ func postgresCode(_ any, err error) string {
 }
 
 func TestBothPortsShareTheLimitOfConnections(t *testing.T) {
+	t.Parallel()
 	f := start(t, Options{Limits: Limits{Connections: 2}})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestANodeThatStaysStaleHandsOffItsClientsOnce(t *testing.T) {
+	t.Parallel()
 	broker, err := natsserver.NewServer(&natsserver.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
 	must(t, err)
 	t.Cleanup(broker.WaitForShutdown)

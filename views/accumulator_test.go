@@ -136,6 +136,7 @@ func forEachCall(visit func(sql string, x types.ID, twin aggregateTwin, distinct
 }
 
 func TestAggregatesAgreeWithTwins(t *testing.T) {
+	t.Parallel()
 	forEachCall(func(sql string, x types.ID, twin aggregateTwin, distinct, filter bool) {
 		for seed := range uint64(3) {
 			r, appendOnly := rand.New(rand.NewPCG(seed, uint64(x))), seed == 0
@@ -188,6 +189,7 @@ func TestAggregatesHoldNothingForRowsThatWent(t *testing.T) {
 }
 
 func TestCollectedResultsAreBounded(t *testing.T) {
+	t.Parallel()
 	for sql, c := range map[string]struct{ bytes, batches int }{
 		"array_agg(x)":      {0, maxCollectedRows / batch.MaxRows},
 		"string_agg(x, '')": {maxCollectedBytes / batch.MaxRows, 1},

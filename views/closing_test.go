@@ -127,6 +127,7 @@ func windowedCases() (cases []windowedCase) {
 }
 
 func TestWindowsMatchTheirTwin(t *testing.T) {
+	t.Parallel()
 	for i, c := range windowedCases() {
 		for mode := range 4 {
 			emits, deletes := mode&1 != 0, mode&2 != 0

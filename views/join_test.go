@@ -125,6 +125,7 @@ var joinForms = []string{
 
 // The twin hides the condition from the planner, and so checks every pair.
 func TestIndexedJoinsAgreeWithEveryPairChecked(t *testing.T) {
+	t.Parallel()
 	for seed, on := range []string{
 		"a.x < b.y", "a.x >= b.n", "b.f > a.f", "a.s <= b.s", "a.p > b.p", "a.k = b.k AND a.n < b.n", "a.k IS NOT DISTINCT FROM b.k AND a.x > b.x",
 		"a.x BETWEEN b.x AND b.y", "b.f BETWEEN a.n AND a.f", "a.x > b.y - 2 AND a.x < b.y + 2", "a.n BETWEEN b.x AND b.f AND a.k = b.k",

@@ -178,6 +178,7 @@ var pairedForms = []string{
 }
 
 func TestJoinsInTimeLetRowsGoAndKeepTheirResults(t *testing.T) {
+	t.Parallel()
 	seed := 0
 	for _, on := range []string{
 		"x.k = y.k AND y.ts BETWEEN x.ts - INTERVAL '1 day' AND x.ts + INTERVAL '2 days'",

@@ -227,6 +227,7 @@ func eachSavedQuery(t *testing.T, check func(t *testing.T, r *rand.Rand, sql str
 }
 
 func TestARestoredFlowGoesOnAsIfItHadNeverStopped(t *testing.T) {
+	t.Parallel()
 	eachSavedQuery(t, func(t *testing.T, r *rand.Rand, sql string) {
 		record(t, r, sql, pairedHistory(r, 16, 1+r.IntN(4)), 3).checkRestores(t, r, sql)
 	})
@@ -234,6 +235,7 @@ func TestARestoredFlowGoesOnAsIfItHadNeverStopped(t *testing.T) {
 
 // Here the containers span many pages, nodes and batches.
 func TestALargeFlowIsRestored(t *testing.T) {
+	t.Parallel()
 	for i, sql := range []string{
 		"SELECT min(id), max(id || note), percentile_disc(0.5) WITHIN GROUP (ORDER BY id), sum(DISTINCT round(id, k::int)) FROM u WHERE k < 3",
 		"SELECT id, until, count(DISTINCT k), max(note) FROM u GROUP BY 1, 2",

@@ -169,6 +169,7 @@ func checkWindow(t *testing.T, r *rand.Rand, key sortKey, functions []int, frame
 }
 
 func TestWindowAgreesWithRecomputing(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, 600, func(t *testing.T, r *rand.Rand, key sortKey) {
 		// Most histories have one call, since another's reach would hide what its own left out.
 		functions := r.Perm(len(plainFunctions))[:1+r.IntN(2)*r.IntN(2)*2]
@@ -181,6 +182,7 @@ func TestWindowAgreesWithRecomputing(t *testing.T) {
 }
 
 func TestRunningAggregatesAgreeWithRecomputing(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, 300, func(t *testing.T, r *rand.Rand, key sortKey) {
 		const aggregates = 5 // the last of plainFunctions
 		frame := plainFrame{byRange: r.IntN(2) == 0, offsets: [2]int{-4 * absent, 0}}
@@ -361,6 +363,7 @@ func TestAFailedWindowRowReturnsOnceItIsCorrected(t *testing.T) {
 }
 
 func TestJumpsToCheckpointsAgreeWithOneLoad(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, 30, func(t *testing.T, r *rand.Rand, key sortKey) {
 		// The powers are so far apart that their sum spills into the accumulator's column of bytes.
 		call := []string{"sum(v)", "sum(10::float8 ^ (v % 90))", "variance(v)", "count(*)"}[r.IntN(4)] +

@@ -179,6 +179,7 @@ func TestByteSize(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	p := start(t, "demo", "--listen", "127.0.0.1:0")
 	p.await(`^snapshot .* sym=TIDRA .*sector=energy`)
 	commands := regexp.MustCompile(`curl (\S+) -d "([^"]+)"`).FindAllStringSubmatch(p.seen, -1)

@@ -155,6 +155,7 @@ func TestATableTooWideForTheTerminalIsTurned(t *testing.T) {
 }
 
 func TestLiveTable(t *testing.T) {
+	t.Parallel()
 	server, url := serveSQL(t, `CREATE TABLE t (name text PRIMARY KEY, n int); CREATE STREAM s (id int);
 		INSERT INTO t VALUES ('a', 9), ('b', 10), ('c', 1), ('d is much too long for a narrow terminal', NULL)`)
 	c := openConsole(t, viewdCommand(t, "subscribe", "SELECT * FROM t ORDER BY n DESC", url, "NO_COLOR=1"), 30, 6)

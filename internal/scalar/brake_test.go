@@ -33,6 +33,7 @@ func texts(values ...string) *batch.Batch {
 
 // Each of these has fewer nodes than the brake has patience, so it must be asked from within a function.
 func TestBrakeStopsWorkWithinOneCall(t *testing.T) {
+	t.Parallel()
 	const patience = 30
 	long, many := texts(strings.Repeat("a", 1<<20)), texts(slices.Repeat([]string{"a"}, batch.MaxRows)...)
 	objects := func(member string) string {
@@ -67,6 +68,7 @@ func TestBrakeStopsWorkWithinOneCall(t *testing.T) {
 }
 
 func TestBrakeStopsFolding(t *testing.T) {
+	t.Parallel()
 	for _, sql := range []string{
 		`repeat('a', 1000000) ~ '(a{1,200}){1,5}[bc]'`,
 		`repeat('a', 1000000) ~ ANY ('{"(a{1,200}){1,5}[bc]"}')`,

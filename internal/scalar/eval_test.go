@@ -197,6 +197,7 @@ func TestBareColumnIsShared(t *testing.T) {
 }
 
 func TestTextIsBounded(t *testing.T) {
+	t.Parallel()
 	text := func(s string) []types.Value { return []types.Value{{Type: tText.Type(), Text: s}} }
 	b := batch.FromValues([]types.Type{tText.Type()}, text("a"), text(strings.Repeat("b", maxTextBytes/2+1)), text("c"))
 	scope := &Scope{Columns: []Column{{Name: "s", Type: tText.Type()}}}

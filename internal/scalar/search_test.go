@@ -35,6 +35,7 @@ func TestLongPartsAreFoundAsPackageStringsDoes(t *testing.T) {
 
 // Package strings would compare 2 TB for each of these.
 func TestSearchingATextThatRepeatsItselfEnds(t *testing.T) {
+	t.Parallel()
 	const text, part = `repeat(rpad('a', 32, 'b'), 500000)`, `repeat(rpad('a', 32, 'b'), 250000) || 'c'`
 	for sql, want := range map[string]int64{
 		`strpos(` + text + `, ` + part + `)`:                       0,

@@ -57,6 +57,7 @@ func listColumn(t *testing.T, sql, column string) string {
 }
 
 func TestSetsAreBounded(t *testing.T) {
+	t.Parallel()
 	for _, sql := range []string{
 		"generate_series(0, 10000000)",
 		"generate_series(-9223372036854775808, 9223372036854775807)",

@@ -95,6 +95,7 @@ func byValueThenForm(a, b types.Value) int {
 }
 
 func TestOrderedAgreesWithAList(t *testing.T) {
+	t.Parallel()
 	seed := 0
 	for _, valueType := range everyLayout {
 		// Few values make large counts, some hundreds make logs that cancel, and many make leaves split.

@@ -8,6 +8,7 @@ import (
 )
 
 func TestBelowAgreesWithAScan(t *testing.T) {
+	t.Parallel()
 	const n, headBytes = 2 * maxEntries * maxEntries, 5 // three levels
 	for seed, tailOf := range []func(r *random, head int) int{
 		func(r *random, _ int) int { return r.IntN(n) },

@@ -3,6 +3,7 @@ package thorough
 
 import (
 	"os"
+	"runtime/debug"
 	"testing"
 )
 
@@ -22,4 +23,11 @@ func Seeds(all int) int {
 		return (all + 2) / 3
 	}
 	return all
+}
+
+// CollectLess has a plain run collect garbage less often, which saves a fifth of its work. It is for TestMain.
+func CollectLess() {
+	if os.Getenv(variable) == "" {
+		debug.SetGCPercent(400)
+	}
 }
