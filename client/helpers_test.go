@@ -13,10 +13,14 @@ import (
 
 	"github.com/viewd-db/viewd/client"
 	"github.com/viewd-db/viewd/engine"
+	"github.com/viewd-db/viewd/internal/thorough"
 	"github.com/viewd-db/viewd/server"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	thorough.OverlapWaits()
+	goleak.VerifyTestMain(m)
+}
 
 // must is for steps that are not under test.
 func must[T any](value T, err error) T {

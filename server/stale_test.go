@@ -6,29 +6,22 @@ import (
 	"testing"
 	"time"
 
-	natsserver "github.com/nats-io/nats-server/v2/server"
-
 	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/engine/nats"
+	"github.com/viewd-db/viewd/internal/natstest"
 )
 
 func TestANodeThatStaysStaleHandsOffItsClientsOnce(t *testing.T) {
 	t.Parallel()
-	broker, err := natsserver.NewServer(&natsserver.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
-	must(t, err)
-	t.Cleanup(broker.WaitForShutdown)
-	t.Cleanup(broker.Shutdown)
-	if broker.Start(); !broker.ReadyForConnections(patience) {
-		t.Fatal("NATS did not start")
-	}
+	broker := natstest.Start(t)
 	const grace = 20 * time.Millisecond
 	f := unserved(t, engine.Options{
-		Cluster: engine.Cluster{Log: nats.Log(broker.ClientURL() + "/shop"), Timeout: time.Second}, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Cluster: engine.Cluster{Log: nats.Log(broker.URL() + "/shop"), Timeout: time.Second}, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}, Options{staleGrace: grace})
 	f.until("there is a table", func() bool { _, err := f.db.Exec(f.ctx, "CREATE TABLE IF NOT EXISTS t (n int)"); return err == nil })
 	f.serve()
 	p := f.dial()
-	broker.Shutdown()
+	broker.Stop()
 	p.expectFarewell()
 
 	// One that comes back is served.

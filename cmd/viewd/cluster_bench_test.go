@@ -3,6 +3,7 @@
 package main
 
 import (
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,7 +16,7 @@ func BenchmarkCluster(b *testing.B) {
 	f := startBrokers(b, 3)
 	f.addNodes(3)
 	address := freeAddress(b, f.taken)
-	single := newDaemon(b, "single", address, []string{asCommand + "=1"}, "serve", "--listen", address, "--data", b.TempDir(), "--reactors", "1", "--pin=false")
+	single := newDaemon(b, "single", address, os.Args[0], "serve", "--listen", address, "--data", b.TempDir(), "--reactors", "1", "--pin=false")
 	eventually(b, "the server is ready", single.isReady)
 	type trade struct{ Sym, Qty int }
 	for _, d := range []*daemon{single, f.node(true), f.node(false)} {

@@ -19,44 +19,26 @@ import (
 	"testing"
 	"time"
 
-	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/viewd-db/viewd/internal/natstest"
 )
-
-// The tests also run their own binary as a NATS server, with the configuration file in this variable.
-const asBroker = "RUN_AS_NATS"
-
-func init() {
-	if file := os.Getenv(asBroker); file != "" {
-		options, err := natsserver.ProcessConfigFile(file)
-		if err != nil {
-			panic(err)
-		}
-		s, err := natsserver.NewServer(options)
-		if err != nil {
-			panic(err)
-		}
-		s.Start()
-		s.WaitForShutdown()
-		os.Exit(0)
-	}
-}
 
 // daemon is a process that can be killed, paused and started again.
 type daemon struct {
 	t             testing.TB
 	name, address string
-	env, args     []string
+	command       []string
 	log           *os.File
 	cmd           *exec.Cmd
 }
 
-func newDaemon(t testing.TB, name, address string, env []string, args ...string) *daemon {
+func newDaemon(t testing.TB, name, address string, command ...string) *daemon {
 	log, err := os.Create(filepath.Join(t.TempDir(), name))
 	check(t, err)
-	d := &daemon{t: t, name: name, address: address, env: env, args: args, log: log}
+	d := &daemon{t: t, name: name, address: address, command: command, log: log}
 	d.start()
 	t.Cleanup(func() {
 		d.kill()
@@ -69,8 +51,9 @@ func newDaemon(t testing.TB, name, address string, env []string, args ...string)
 }
 
 func (d *daemon) start() {
-	d.cmd = exec.Command(os.Args[0], d.args...)
-	d.cmd.Env, d.cmd.Stdout, d.cmd.Stderr = d.env, d.log, d.log
+	d.cmd = exec.Command(d.command[0], d.command[1:]...)
+	d.cmd.Env, d.cmd.Stdout, d.cmd.Stderr = []string{asCommand + "=1"}, d.log, d.log
+	check(d.t, errOf(d.cmd.StdinPipe())) // a broker runs for as long as this is open
 	check(d.t, d.cmd.Start())
 }
 
@@ -170,7 +153,7 @@ func startBrokers(t testing.TB, count int) *fleet {
 		}
 		file := filepath.Join(dir, "nats.conf")
 		check(t, os.WriteFile(file, []byte(config), 0o600))
-		f.brokers = append(f.brokers, newDaemon(t, name, address, []string{asBroker + "=" + file}))
+		f.brokers = append(f.brokers, newDaemon(t, name, address, natstest.Program(t), file))
 	}
 	// A stream can be placed only once the servers have found each other.
 	eventually(t, "JetStream is up", func() bool {
@@ -212,8 +195,8 @@ func (f *fleet) ask(request func(context.Context, jetstream.JetStream) error) bo
 func (f *fleet) addNodes(count int, args ...string) {
 	for range count {
 		address := freeAddress(f.t, f.taken)
-		f.nodes = append(f.nodes, newDaemon(f.t, fmt.Sprint("node", len(f.nodes)), address, []string{asCommand + "=1"},
-			append([]string{"serve", "--listen", address, "--log", f.log(), "--reactors", "1", "--pin=false"}, args...)...))
+		f.nodes = append(f.nodes, newDaemon(f.t, fmt.Sprint("node", len(f.nodes)), address,
+			append([]string{os.Args[0], "serve", "--listen", address, "--log", f.log(), "--reactors", "1", "--pin=false"}, args...)...))
 	}
 	f.awaitNodes()
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -26,7 +27,7 @@ func TestASingleServersDataMovesToACluster(t *testing.T) {
 	t.Parallel()
 	f := startBrokers(t, 1)
 	address, backup := freeAddress(t, f.taken), filepath.Join(t.TempDir(), "backup")
-	single := newDaemon(t, "single", address, []string{asCommand + "=1"}, "serve", "--listen", address)
+	single := newDaemon(t, "single", address, os.Args[0], "serve", "--listen", address)
 	eventually(t, "the server is ready", single.isReady)
 	f.want("INSERT 2", "sql", "--url", address, "CREATE TABLE t (id serial PRIMARY KEY, v text); INSERT INTO t (v) VALUES ('a'), ('b')")
 	f.want("", "backup", "--url", address, backup)

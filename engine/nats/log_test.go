@@ -2,12 +2,12 @@ package nats
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
 	"time"
 
-	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -20,13 +20,13 @@ import (
 func TestLogContract(t *testing.T) {
 	t.Parallel()
 	clustertest.TestLog(t, func(t *testing.T) cluster.Broker {
-		return Log(startNode(t, &natsserver.Options{}).ClientURL() + "/shop")
+		return Log(startNode(t, "").URL() + "/shop")
 	})
 }
 
 func TestStoreContract(t *testing.T) {
 	t.Parallel()
-	log, err := Log(startNode(t, &natsserver.Options{MaxPayload: 64 << 10}).ClientURL()+"/shop")(t.Context(), time.Minute)
+	log, err := Log(startNode(t, "max_payload: 64KB").URL()+"/shop")(t.Context(), time.Minute)
 	check(t, err)
 	defer log.Close()
 	clustertest.TestStore(t, log.Setup().Store, 1<<20)
@@ -34,8 +34,8 @@ func TestStoreContract(t *testing.T) {
 
 func TestALargeObjectTakesItsTime(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, &natsserver.Options{MaxPayload: 16 << 10, StreamMaxBufferedMsgs: 3 * uploadWindow, SyncAlways: true})
-	log, err := Log(n.ClientURL()+"/shop")(t.Context(), time.Minute)
+	n := startNode(t, fmt.Sprintf("max_payload: 16KB\njetstream {max_buffered_msgs: %d, sync_interval: always}", 3*uploadWindow))
+	log, err := Log(n.URL()+"/shop")(t.Context(), time.Minute)
 	check(t, err)
 	defer log.Close()
 	const size = 8 << 20
@@ -58,8 +58,8 @@ func TestALargeObjectTakesItsTime(t *testing.T) {
 
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, &natsserver.Options{Username: "ann", Password: "p@ss"}, nats.UserInfo("ann", "p@ss"))
-	address := "nats://ann:p%40ss@" + n.Addr().String()
+	n := startNode(t, `authorization {user: ann, password: "p@ss"}`, nats.UserInfo("ann", "p@ss"))
+	address := "nats://ann:p%40ss@" + n.Address
 	brokertest.TestCluster(t, engine.Cluster{Log: Log(address + "/shop")}, engine.Cluster{Log: Log(address + "/copy")})
 	shop, err := n.js.Stream(t.Context(), "shop")
 	if check(t, err); shop.CachedInfo().State.FirstSeq <= 1 {
@@ -69,10 +69,10 @@ func TestCluster(t *testing.T) {
 
 func TestUnfitLogsAreRefused(t *testing.T) {
 	t.Parallel()
-	n := startNode(t, &natsserver.Options{Authorization: "s3cret"}, nats.Token("s3cret"))
+	n := startNode(t, "authorization {token: s3cret}", nats.Token("s3cret"))
 	n.create(jetstream.StreamConfig{Name: "aged", Subjects: []string{"viewd.aged"}, MaxAge: time.Hour})
 	n.create(jetstream.StreamConfig{Name: "brief", Subjects: []string{"viewd.brief"}, Storage: jetstream.MemoryStorage})
-	good := "nats://s3cret@" + n.Addr().String()
+	good := "nats://s3cret@" + n.Address
 	for address, words := range map[string]string{
 		good + "/EVENTS":              "doesn't store just the subject",
 		good + "/aged":                "removes messages by itself",
@@ -84,7 +84,7 @@ func TestUnfitLogsAreRefused(t *testing.T) {
 		good + "/shop?token=x":        "twice",
 		good + "/shop?seed_file=none": "seed_file",
 		"nats://s3cret%@host/shop":    "percent-encoded",
-		"nats://s3cret-not@" + n.Addr().String() + "/shop": "Authorization Violation",
+		"nats://s3cret-not@" + n.Address + "/shop": "Authorization Violation",
 	} {
 		_, err := Log(address)(t.Context(), time.Minute)
 		if err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "s3cret") {
@@ -96,7 +96,7 @@ func TestUnfitLogsAreRefused(t *testing.T) {
 // The forms that need no broker are here too, beside the first that does.
 func TestCommits(t *testing.T) {
 	t.Parallel()
-	log := Log(startNode(t, &natsserver.Options{}).ClientURL() + "/shop")
+	log := Log(startNode(t, "").URL() + "/shop")
 	for form, options := range map[string]engine.Options{"memory": {}, "folder": {Dir: t.TempDir()}, "nats": {Cluster: engine.Cluster{Log: log}}} {
 		t.Run(form, func(t *testing.T) { brokertest.TestCommits(t, options) })
 	}

@@ -2,17 +2,18 @@ package nats
 
 import (
 	"fmt"
-	"net"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/nats-io/jwt/v2"
-	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
 	"github.com/viewd-db/viewd/engine/internal/brokertest"
+	"github.com/viewd-db/viewd/internal/natstest"
 )
 
 var (
@@ -24,40 +25,25 @@ func TestMain(m *testing.M) { brokertest.Main(m, Connector()) }
 
 // node is a real server with one stream, and a client of it.
 type node struct {
-	*natsserver.Server
-	t       *testing.T
-	options natsserver.Options
-	login   []nats.Option
-	js      jetstream.JetStream
+	*natstest.Server
+	t     *testing.T
+	login []nats.Option
+	js    jetstream.JetStream
 }
 
-func startNode(t *testing.T, options *natsserver.Options, login ...nats.Option) *node {
-	n := &node{t: t, options: *options.Clone(), login: login}
-	n.options.Host, n.options.Port, n.options.JetStream, n.options.StoreDir, n.options.NoSigs = "127.0.0.1", -1, true, t.TempDir(), true
-	n.start()
-	t.Cleanup(n.stop)
+func startNode(t *testing.T, settings string, login ...nats.Option) *node {
+	n := &node{Server: natstest.Start(t, settings), t: t, login: login}
+	n.connect()
 	n.create(testStream)
 	return n
 }
 
-func (n *node) start() {
-	var err error
-	n.Server, err = natsserver.NewServer(n.options.Clone())
+func (n *node) connect() {
+	conn, err := nats.Connect(n.URL(), append(n.login, nats.NoReconnect(), nats.Timeout(time.Minute))...)
 	check(n.t, err)
-	if n.Start(); !n.ReadyForConnections(time.Minute) {
-		n.t.Fatal("the server did not start")
-	}
-	n.options.Port = n.Addr().(*net.TCPAddr).Port
-	conn, err := nats.Connect(n.ClientURL(), append(n.login, nats.NoReconnect(), nats.Timeout(time.Minute))...)
-	check(n.t, err)
+	n.t.Cleanup(conn.Close)
 	n.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
 	check(n.t, err)
-}
-
-func (n *node) stop() {
-	n.js.Conn().Close()
-	n.Shutdown()
-	n.WaitForShutdown()
 }
 
 func (n *node) create(config jetstream.StreamConfig) jetstream.Stream {
@@ -67,16 +53,16 @@ func (n *node) create(config jetstream.StreamConfig) jetstream.Stream {
 }
 
 func setUp(t *testing.T) (brokertest.Rig, *node) {
-	n := startNode(t, &natsserver.Options{})
+	n := startNode(t, "")
 	return brokertest.Open(t, Connector(), ""), n
 }
 
 func (n *node) Source(options string) string {
-	return fmt.Sprintf("NATS (url = '%s', stream = 'EVENTS'%s)", n.ClientURL(), options)
+	return fmt.Sprintf("NATS (url = '%s', stream = 'EVENTS'%s)", n.URL(), options)
 }
 
 func (n *node) Sink(options string) string {
-	return fmt.Sprintf("NATS (url = '%s', subject = 'events.all'%s)", n.ClientURL(), options)
+	return fmt.Sprintf("NATS (url = '%s', subject = 'events.all'%s)", n.URL(), options)
 }
 
 func (n *node) Send(messages ...brokertest.Message) { n.sendTo("events.all", messages...) }
@@ -93,9 +79,10 @@ func (n *node) sendTo(subject string, messages ...brokertest.Message) {
 }
 
 func (n *node) Restart(meanwhile func()) {
-	n.stop()
+	n.Stop()
 	meanwhile()
-	n.start()
+	n.Server.Restart()
+	n.connect()
 }
 
 func (n *node) Trim() { check(n.t, n.create(testStream).Purge(n.t.Context())) }
@@ -105,7 +92,7 @@ func (n *node) Recreate() {
 	n.create(testStream)
 }
 
-var suite = brokertest.Suite{Connector: Connector(), Start: func(t *testing.T) brokertest.Broker { return startNode(t, &natsserver.Options{}) }}
+var suite = brokertest.Suite{Connector: Connector(), Start: func(t *testing.T) brokertest.Broker { return startNode(t, "") }}
 
 func TestSuite(t *testing.T) {
 	t.Parallel()
@@ -141,7 +128,7 @@ func TestAKeyValueBucketIsAnUpsertStream(t *testing.T) {
 	put("a", `{"price":1}`)
 	put("eu.b", `{"price":2}`)
 	put("eu.b", `{"price":3}`)
-	r.Exec("CREATE TABLE t (sym text PRIMARY KEY, price int); CREATE SOURCE s FROM NATS (url = '%s', stream = 'KV_prices', subject = '$KV.prices.>', envelope = 'upsert') INTO t", n.ClientURL())
+	r.Exec("CREATE TABLE t (sym text PRIMARY KEY, price int); CREATE SOURCE s FROM NATS (url = '%s', stream = 'KV_prices', subject = '$KV.prices.>', envelope = 'upsert') INTO t", n.URL())
 	r.Await("SELECT * FROM t ORDER BY sym", "a|1; eu.b|3")
 	check(t, bucket.Delete(t.Context(), "a"))
 	r.Await("SELECT * FROM t", "eu.b|3")
@@ -191,24 +178,26 @@ func TestTLSAndLogins(t *testing.T) {
 	t.Setenv("TEST_SECRET", secret)
 	t.Setenv("TEST_SEED", string(seed))
 	t.Setenv("TEST_KEY", cert.KeyPEM)
+	file := filepath.Join(t.TempDir(), "server.pem")
+	check(t, os.WriteFile(file, []byte(cert.PEM+cert.KeyPEM), 0o600))
 	secure := fmt.Sprintf(", tls_cert = '%[1]s', tls_key = env('TEST_KEY'), tls_ca = '%[1]s'", cert.PEM)
 	for _, way := range []struct {
-		server  *natsserver.Options
+		demand  string
 		login   nats.Option
 		options string
 	}{
-		{&natsserver.Options{Username: "ann", Password: secret}, nats.UserInfo("ann", secret), ", user = 'ann', password = env('TEST_SECRET')"},
-		{&natsserver.Options{Authorization: secret}, nats.Token(secret), ", token = env('TEST_SECRET')"},
-		{&natsserver.Options{Nkeys: []*natsserver.NkeyUser{{Nkey: public}}}, nats.Nkey(public, pair.Sign), ", seed = env('TEST_SEED')"},
+		{fmt.Sprintf("user: ann, password: %q", secret), nats.UserInfo("ann", secret), ", user = 'ann', password = env('TEST_SECRET')"},
+		{fmt.Sprintf("token: %q", secret), nats.Token(secret), ", token = env('TEST_SECRET')"},
+		{fmt.Sprintf("users: [{nkey: %q}]", public), nats.Nkey(public, pair.Sign), ", seed = env('TEST_SEED')"},
 	} {
-		way.server.TLSConfig, way.server.TLSTimeout, way.server.AuthTimeout = cert.Config, 60, 60
-		n := startNode(t, way.server, way.login, nats.Secure(cert.Config))
+		n := startNode(t, fmt.Sprintf("tls {cert_file: %[1]q, key_file: %[1]q, ca_file: %[1]q, verify: true, timeout: 60}\nauthorization {%s, timeout: 60}", file, way.demand),
+			way.login, nats.Secure(cert.Config))
 		r := brokertest.Open(t, Connector(), "")
 		r.Exec("CREATE TABLE t (n int PRIMARY KEY); CREATE TABLE copy (n int); INSERT INTO t VALUES (1)")
 		refusals := r.Refuse("unknown authority", "CREATE SOURCE s FROM %s INTO copy", n.Source(way.options)) +
-			r.Refuse("Authorization Violation", "CREATE SOURCE s FROM NATS (url = 'tls://ann:%s@%s', stream = 'EVENTS'%s) INTO copy", wrong, n.Addr(), secure)
+			r.Refuse("Authorization Violation", "CREATE SOURCE s FROM NATS (url = 'tls://ann:%s@%s', stream = 'EVENTS'%s) INTO copy", wrong, n.Address, secure)
 		r.Exec("CREATE SINK k FROM t INTO %s; CREATE SOURCE s FROM %s INTO copy", n.Sink(secure+way.options), n.Source(secure+way.options))
-		r.Exec("CREATE SINK bad FROM t INTO NATS (url = 'tls://ann:%s@%s', subject = 'events.all'%s)", wrong, n.Addr(), secure)
+		r.Exec("CREATE SINK bad FROM t INTO NATS (url = 'tls://ann:%s@%s', subject = 'events.all'%s)", wrong, n.Address, secure)
 		r.Await("SELECT n FROM copy", "1")
 		r.Await("SELECT state FROM viewd.sinks WHERE name = 'bad'", "retrying")
 		r.WantHidden(refusals, secret, wrong, string(seed), "PRIVATE KEY")
@@ -230,10 +219,10 @@ func TestCredentials(t *testing.T) {
 	account, accountID := newKey(nkeys.PrefixByteAccount)
 	_, systemID := newKey(nkeys.PrefixByteAccount)
 	user, userID := newKey(nkeys.PrefixByteUser)
-	accounts, claims := new(natsserver.MemAccResolver), jwt.NewAccountClaims(accountID)
+	claims := jwt.NewAccountClaims(accountID)
 	claims.Limits.DiskStorage, claims.Limits.MemoryStorage = -1, -1
-	check(t, accounts.Store(accountID, must(claims.Encode(operator))))
-	check(t, accounts.Store(systemID, must(jwt.NewAccountClaims(systemID).Encode(operator))))
+	settings := fmt.Sprintf("trusted: %q\nsystem_account: %q\nauthorization {timeout: 60}\nresolver: MEMORY\nresolver_preload {%[2]s: %q, %s: %q}",
+		operatorID, systemID, must(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, must(claims.Encode(operator)))
 	seed, err := user.Seed()
 	check(t, err)
 	rights := jwt.NewUserClaims(userID)
@@ -241,11 +230,11 @@ func TestCredentials(t *testing.T) {
 	credentials, err := jwt.FormatUserConfig(must(rights.Encode(account)), seed)
 	check(t, err)
 
-	n := startNode(t, &natsserver.Options{TrustedKeys: []string{operatorID}, AccountResolver: accounts, SystemAccount: systemID, AuthTimeout: 60}, nats.UserCredentialBytes(credentials))
+	n := startNode(t, settings, nats.UserCredentialBytes(credentials))
 	r, login := brokertest.Open(t, Connector(), ""), fmt.Sprintf(", credentials = '%s'", credentials)
 	r.Exec("CREATE TABLE t (n int PRIMARY KEY); CREATE TABLE copy (n int); INSERT INTO t VALUES (1)")
 	r.Exec("CREATE SINK k FROM t INTO %s; CREATE SOURCE s FROM %s INTO copy", n.Sink(login), n.Source(login))
-	r.Exec("CREATE SINK denied FROM t INTO NATS (url = '%s', subject = 'events.secret', timeout = '0.5 seconds'%s)", n.ClientURL(), login)
+	r.Exec("CREATE SINK denied FROM t INTO NATS (url = '%s', subject = 'events.secret', timeout = '0.5 seconds'%s)", n.URL(), login)
 	r.Await("SELECT n FROM copy", "1")
 	r.Await("SELECT last_error LIKE '%Permissions Violation%events.secret%' FROM viewd.sinks WHERE name = 'denied'", "true")
 	r.WantHidden("", string(seed))
@@ -257,7 +246,7 @@ func TestASinkSaysWhyItIsStuck(t *testing.T) {
 	n.create(jetstream.StreamConfig{Name: "SMALL", Subjects: []string{"small"}, MaxMsgSize: 100})
 	r.Exec("CREATE TABLE t (v text); INSERT INTO t VALUES (repeat('x', 2000000)); CREATE SINK large FROM t INTO %s", n.Sink(""))
 	r.Exec(`CREATE TABLE u (v text); INSERT INTO u VALUES (repeat('x', 200));
-		CREATE SINK missing FROM u INTO NATS (url = '%[1]s', subject = 'other'); CREATE SINK small FROM u INTO NATS (url = '%[1]s', subject = 'small')`, n.ClientURL())
+		CREATE SINK missing FROM u INTO NATS (url = '%[1]s', subject = 'other'); CREATE SINK small FROM u INTO NATS (url = '%[1]s', subject = 'small')`, n.URL())
 	for name, words := range map[string]string{"large": "max_payload", "missing": `no NATS stream stores the subject "other"`, "small": "message size exceeds"} {
 		r.Await(fmt.Sprintf("SELECT strpos(last_error, '%s') > 0 FROM viewd.sinks WHERE name = '%s'", words, name), "true")
 	}
@@ -278,7 +267,7 @@ func TestBadStatementsAreRefused(t *testing.T) {
 	} {
 		r.Refuse(words, "CREATE SOURCE s FROM %s INTO t", n.Source(options))
 	}
-	r.Refuse(`no stream "OTHER"`, "CREATE SOURCE s FROM NATS (url = '%s', stream = 'OTHER') INTO t", n.ClientURL())
-	r.Refuse("retention is limits", "CREATE SOURCE s FROM NATS (url = '%s', stream = 'JOBS') INTO t", n.ClientURL())
-	r.Refuse("can't have wildcards", "CREATE SINK k FROM t INTO NATS (url = '%s', subject = 'events.*')", n.ClientURL())
+	r.Refuse(`no stream "OTHER"`, "CREATE SOURCE s FROM NATS (url = '%s', stream = 'OTHER') INTO t", n.URL())
+	r.Refuse("retention is limits", "CREATE SOURCE s FROM NATS (url = '%s', stream = 'JOBS') INTO t", n.URL())
+	r.Refuse("can't have wildcards", "CREATE SINK k FROM t INTO NATS (url = '%s', subject = 'events.*')", n.URL())
 }

@@ -2,8 +2,11 @@
 package thorough
 
 import (
+	"flag"
 	"os"
+	"runtime"
 	"runtime/debug"
+	"strconv"
 	"testing"
 )
 
@@ -29,5 +32,13 @@ func Seeds(all int) int {
 func CollectLess() {
 	if os.Getenv(variable) == "" {
 		debug.SetGCPercent(400)
+	}
+}
+
+// OverlapWaits runs at least eight parallel tests at a time, unless -parallel says otherwise.
+// It is for the TestMain of tests that mostly wait.
+func OverlapWaits() {
+	if err := flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/viewd-db/viewd/engine"
+	"github.com/viewd-db/viewd/internal/thorough"
 )
 
 // victimDir names the variable that makes a test binary an engine to be killed.
@@ -24,6 +25,7 @@ const victimDir = "VIEWD_TEST_VICTIM"
 func Main(m *testing.M, connector engine.Connector, options ...goleak.Option) {
 	dir := os.Getenv(victimDir)
 	if dir == "" {
+		thorough.OverlapWaits()
 		goleak.VerifyTestMain(m, options...)
 		return
 	}
