@@ -5,12 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/viewd-db/viewd/internal/jsonb"
 	"github.com/viewd-db/viewd/internal/scalar"
+	"github.com/viewd-db/viewd/internal/subject"
 	"github.com/viewd-db/viewd/internal/types"
 )
 
@@ -22,7 +21,8 @@ type Caller struct {
 	Read, Write []string
 	// Query allows SQL that does more than filter, project, order and limit one relation.
 	Query bool
-	// Claims is a JSON object, which claim() and claims() read. Anything else counts as an empty one.
+	// Claims is a JSON object, which claim() and claims() read. Anything else counts as an empty one,
+	// as does an object that jsonb can't hold.
 	Claims json.RawMessage
 }
 
@@ -64,25 +64,12 @@ func callerOf(ctx context.Context) *principal {
 	return embedder
 }
 
-// renewedClaims differ between one caller's tokens.
-var renewedClaims = []string{"exp", "iat", "nbf", "jti", "viewd"}
-
 // identity tells whose a durable name or an idempotency key is, and outlasts a token. It is "" for all admins.
-// Others are known by their issuer and subject, or without a subject by all the claims that last.
 func (p *principal) identity() string {
 	if p.Admin {
 		return ""
 	}
-	claims := jsonb.Open(p.claims("").Text)
-	subject := claims.Field("sub")
-	isNamed := subject.Kind() == jsonb.Number || subject.Kind() == jsonb.String && subject.Text() != ""
-	var text []byte
-	for name, value := range claims.Members() {
-		if name == "iss" || name == "sub" || !isNamed && !slices.Contains(renewedClaims, name) {
-			text = fmt.Appendf(text, "%q%q", name, value.Pack())
-		}
-	}
-	return fingerprint(text)
+	return fingerprint(subject.Of(jsonb.Open(p.claims("").Text)))
 }
 
 // fingerprint stands for a text in 24 characters.

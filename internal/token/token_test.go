@@ -84,6 +84,8 @@ func TestClaims(t *testing.T) {
 		"default grant":        {Options{DefaultGrant: []byte(`{"read":["t"]}`)}, claims{"viewd": nil}, ""},
 		"unknown kind":         {changes: claims{"viewd": claims{"raed": []string{"t"}}}, want: "is not like"},
 		"admin as text":        {changes: claims{"viewd": claims{"admin": "false"}}, want: "is not like"},
+		"a NUL in a claim":     {changes: claims{"name": "a\x00b"}, want: "can't hold"},
+		"a vast number":        {changes: claims{"n": json.Number("1e999999")}, want: "can't hold"},
 		"longer than any real": {changes: claims{"x": strings.Repeat("x", MaxBytes)}, want: "longer than"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -107,6 +109,7 @@ func TestWhatATokenSays(t *testing.T) {
 	}{
 		{map[string]any{"sub": "ann", "role": 1}, map[string]any{"sub": "ann", "role": 2}, true},
 		{map[string]any{"sub": "ann"}, map[string]any{"sub": "bob"}, false},
+		{map[string]any{"sub": "ann", "iss": "a"}, map[string]any{"sub": "ann", "iss": "b"}, false},
 		{map[string]any{"sub": 7, "role": 1}, map[string]any{"sub": 7, "role": 2}, true},
 		{map[string]any{"sub": "", "tenant": "a"}, map[string]any{"sub": "", "tenant": "b"}, false},
 		{map[string]any{"tenant": "a", "jti": "1", "exp": 4e9}, map[string]any{"tenant": "a", "jti": "2"}, true},

@@ -6,13 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/viewd-db/viewd/internal/jsonb"
 	"github.com/viewd-db/viewd/internal/sqlerr"
+	"github.com/viewd-db/viewd/internal/subject"
 )
 
 const (
@@ -36,7 +37,7 @@ type Token struct {
 	Grant
 	Claims  json.RawMessage
 	Expires time.Time
-	// Holder is the same for a token and those that refresh it: the subject, or else all the claims that last.
+	// Holder is the same for a token and those that refresh it.
 	Holder string
 }
 
@@ -117,7 +118,12 @@ func (v *Verifier) Verify(ctx context.Context, text string) (*Token, error) {
 	if claims["aud"] != nil && !v.hasAudience { // RFC 7519, section 4.1.3
 		return nil, refuse("names an audience, and this server has none").WithHint("Start the server with --jwt-audience.")
 	}
-	t := &Token{Expires: expires.Time, Claims: encode(claims), Holder: holder(claims)}
+	t := &Token{Expires: expires.Time, Claims: encode(claims)}
+	packed, err := jsonb.Parse(string(t.Claims))
+	if err != nil { // the engine would see no claims, and so take all such callers for one
+		return nil, refuse("has a claim that jsonb can't hold, such as a text with a NUL in it")
+	}
+	t.Holder = string(subject.Of(jsonb.Open(packed)))
 	switch given := claims[grantClaim]; {
 	case given != nil:
 		if t.Grant, err = parseGrant(encode(given)); err != nil {
@@ -135,20 +141,6 @@ func (v *Verifier) Verify(ctx context.Context, text string) (*Token, error) {
 func encode(value any) []byte {
 	text, _ := json.Marshal(value)
 	return text
-}
-
-func holder(claims jwt.MapClaims) string {
-	switch subject := claims["sub"]; subject.(type) {
-	case string, json.Number:
-		if subject != "" {
-			return string(encode([]any{claims["iss"], subject}))
-		}
-	}
-	lasting := maps.Clone(claims)
-	for _, name := range [...]string{"exp", "iat", "nbf", "jti", grantClaim} {
-		delete(lasting, name)
-	}
-	return string(encode(lasting))
 }
 
 func refuse(format string, args ...any) *sqlerr.Error {
