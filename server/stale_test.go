@@ -12,8 +12,8 @@ import (
 )
 
 func TestANodeThatStaysStaleHandsOffItsClientsOnce(t *testing.T) {
+	broker := natstest.Start(t) // first, so that building it slows no other test
 	t.Parallel()
-	broker := natstest.Start(t)
 	const grace = 20 * time.Millisecond
 	f := unserved(t, engine.Options{
 		Cluster: engine.Cluster{Log: nats.Log(broker.URL() + "/shop"), Timeout: time.Second}, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),

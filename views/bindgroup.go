@@ -25,7 +25,7 @@ type grouping struct {
 	calls   []aggregateCall
 	callIDs []int
 	called  map[string]int // positions in calls, by their String
-	masks   [][]int // the keys of each call of GROUPING
+	masks   [][]int        // the keys of each call of GROUPING
 	maskIDs []int
 }
 

@@ -22,18 +22,31 @@ var build = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	for _, input := range []string{"go.mod", "internal/natstest/serve/main.go"} { // so that the test cache knows them
+		if _, err := os.Stat(filepath.Join(root, input)); err != nil {
+			return "", err
+		}
+	}
 	program := filepath.Join(filepath.Dir(self), "nats."+filepath.Base(self))
 	cmd := exec.Command("go", "build", "-tags=natstest", "-buildvcs=false", "-gcflags=github.com/nats-io/nats-server/...=-l -dwarf=false",
-		"-ldflags=-s -w", "-o", program, "github.com/viewd-db/viewd/internal/natstest/serve")
-	cmd.Dir, cmd.Env = inModule, append(os.Environ(), "GOGC=400")
+		"-ldflags=-s -w", "-o", program, "./internal/natstest/serve")
+	cmd.Dir, cmd.Env = root, append(os.Environ(), "GOGC=400")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the NATS server: %w\n%s", err, out)
 	}
 	return program, nil
 })
 
-// inModule is read before any test can change the folder.
-var inModule, _ = os.Getwd()
+// root is the module's folder, found before any test can change the current one.
+var root = func() string {
+	dir, _ := os.Getwd() // build reports a folder that is wrong
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Program returns the path of a server that takes a configuration file, and runs until its input ends.
 func Program(t testing.TB) string {

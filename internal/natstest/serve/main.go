@@ -23,6 +23,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	s.ConfigureLogger()
 	if s.Start(); !s.ReadyForConnections(time.Minute) {
 		log.Fatal("the server did not start")
 	}
