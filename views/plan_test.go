@@ -99,11 +99,11 @@ func TestQueryLooksUpKeys(t *testing.T) {
 
 func TestPlanningGrowsInStepWithTheAggregates(t *testing.T) {
 	allocations := func(calls int) float64 {
-		sql := "SELECT count(*)"
-		for i := range calls {
-			sql += fmt.Sprintf(", sum(a + %d)", i)
+		sums := make([]string, calls)
+		for i := range sums {
+			sums[i] = fmt.Sprintf("sum(a + %d)", i)
 		}
-		return testing.AllocsPerRun(1, func() { mustPlan(t, sql+" FROM bag", planSchema, nil) })
+		return testing.AllocsPerRun(1, func() { mustPlan(t, "SELECT "+strings.Join(sums, ", ")+" FROM bag", planSchema, nil) })
 	}
 	if few, many := allocations(50), allocations(500); many > 12*few {
 		t.Errorf("50 aggregates take %v allocations, and 500 take %v", few, many)
