@@ -20,13 +20,12 @@ var (
 	shellCommand = regexp.MustCompile(`(?:#.*|'[^']*'|"[^"]*"|\\\n|[^\n'"])+`)
 	shellWord    = regexp.MustCompile(`#.*|'[^']*'|"[^"]*"|\S+`)
 
-	// These would start a second server, or need a cluster. Only their flags are checked.
-	serving = regexp.MustCompile(`^(?:viewd|go run \./cmd/viewd) ((?s:(?:serve|demo)\b.*|.* --log .*))`)
+	// Only the flags of these are checked here. The demo, the examples and clusters have tests of their own.
+	testedApart = regexp.MustCompile(`^(?:viewd|go run \./cmd/viewd) ((?s:demo\b.*|serve --init examples/.*|.* --log .*))`)
+	listening   = regexp.MustCompile(`listen \S+`)
 	// These build, test and install.
 	building = regexp.MustCompile(`^\(?(\w+=\S+ )?(go|npm|cd|git|export|docker|sudo|\.ci/\w+)( |$)`)
-	endless  = regexp.MustCompile(`^(viewd subscribe|curl -N)`)
-	// What "…" stands for, and how long a thing took, may differ.
-	varying = regexp.MustCompile(`…|\b\d+ms\b`)
+	endless  = regexp.MustCompile(`^(viewd subscribe|viewd serve|curl -N)`)
 )
 
 func TestTheManualsCommandsRun(t *testing.T) {
@@ -45,8 +44,10 @@ func TestTheManualsCommandsRun(t *testing.T) {
 				continue
 			}
 			for _, command := range shellCommand.FindAllString(b.text, -1) {
-				if match := serving.FindStringSubmatch(command); match != nil {
+				if match := testedApart.FindStringSubmatch(command); match != nil {
 					checkFlags(s.T, match[1])
+				} else if strings.HasPrefix(command, "viewd serve") {
+					s.runServer(command)
 				} else if !building.MatchString(command) && p.name != "examples/README.md" { // each example has a test of its own
 					s.runCommand(command)
 				}
@@ -71,15 +72,21 @@ func (s stage) runCommand(command string) {
 	}
 }
 
+// runServer starts a second one, with ports and a folder of its own, which must get as far as serving.
+func (s stage) runServer(command string) {
+	s.Helper()
+	command = strings.ReplaceAll(command, "/var/lib/viewd", "served")
+	command = listening.ReplaceAllString(command, "listen 127.0.0.1:0") + " --listen 127.0.0.1:0 --pin=false"
+	if output, err := s.shell(command+` 2>&1 | while read -r line; do case $line in *url=*|*error*) echo "$line"; esac; done`, 1); err != nil || !strings.Contains(output, "url=") {
+		s.Errorf("%s\n%s%v", command, output, err)
+	}
+}
+
 func (s stage) runConsole(text string) {
 	for _, exchange := range strings.Split("\n"+text, "\n$ ")[1:] {
 		command, want, _ := strings.Cut(strings.TrimSpace(exchange), "\n")
 		got, _ := s.shell(command, strings.Count(want, "\n")+1) // the output tells of a failure
-		parts := varying.Split(want, -1)
-		for i := range parts {
-			parts[i] = regexp.QuoteMeta(parts[i])
-		}
-		if !regexp.MustCompile("^" + strings.Join(parts, ".*") + "$").MatchString(strings.TrimSpace(got)) {
+		if !shownAs(want).MatchString(strings.TrimSpace(got)) {
 			s.Errorf("%s\ngave\n%s\nand the manual has\n%s", command, got, want)
 		}
 	}

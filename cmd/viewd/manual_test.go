@@ -16,7 +16,9 @@ import (
 //	sql             runs on a server, after what testdata/manual.txtar has for the page
 //	sh, console     likewise, in a shell; a console's output must be as shown
 //	go, ts, tsx     is an excerpt of a test that runs it
-//	json            is a format, and text or none is a grammar or a diagram: they are not run
+//	json, or none   goes over a WebSocket if it starts with a request, and the answers must be as shown
+//
+// Other JSON is a format, and other text a grammar or a diagram. They are not run.
 
 const root = "../.."
 
@@ -58,6 +60,18 @@ func readManual(t *testing.T) (pages []page) {
 
 func (p page) in(languages ...string) []block {
 	return slices.DeleteFunc(slices.Clone(p.blocks), func(b block) bool { return !slices.Contains(languages, b.language) })
+}
+
+// What "…" stands for, and how long a thing took, may differ.
+var varying = regexp.MustCompile(`…|\b\d+ms\b`)
+
+// shownAs matches the output that the manual shows as a text.
+func shownAs(text string) *regexp.Regexp {
+	parts := varying.Split(text, -1)
+	for i := range parts {
+		parts[i] = regexp.QuoteMeta(parts[i])
+	}
+	return regexp.MustCompile("^" + strings.Join(parts, ".*") + "$")
 }
 
 var commentOrImport = regexp.MustCompile(`(?m)(^|\s)//.*|^import .*`)
