@@ -13,7 +13,7 @@ import (
 // follower is the goroutine that receives for a Copy. It alone uses its fields.
 type follower[T any] struct {
 	copy      *Copy[T]
-	table     *table[T]
+	table     *table
 	last      Version[T] // the latest that was published
 	watermark time.Time  // the latest that has arrived
 	restart   bool       // a snapshot has started since then

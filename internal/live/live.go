@@ -70,7 +70,7 @@ func Open[T any](ctx context.Context, settings request.Subscribe, subscribe func
 	life, end := context.WithCancelCause(context.Background())
 	c := &Copy[T]{source: source, life: life, asks: make(chan chan struct{}), tags: make(chan uint64, 1)}
 	c.tags <- 0
-	f := &follower[T]{copy: c, table: newTable[T](source.Order(), source.Key(), source.Retention())}
+	f := &follower[T]{copy: c, table: newTable(source.Order(), source.Key(), source.Retention(), decodeStructs[T])}
 	go f.run(ready, end)
 
 	if _, err := c.await(ctx, func(v Version[T]) bool { return v.rows != nil }); err != nil {
@@ -114,7 +114,7 @@ func (c *Copy[T]) Current() Version[T] {
 // and silently after Cancel.
 func (c *Copy[T]) Versions(ctx context.Context) iter.Seq2[Version[T], error] {
 	return func(yield func(Version[T], error) bool) {
-		var seen *tree[T]
+		var seen *tree
 		for {
 			v, err := c.await(ctx, func(v Version[T]) bool { return v.rows != seen })
 			if errors.Is(err, event.ErrCancelled) || !yield(v, err) || err != nil {

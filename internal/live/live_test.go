@@ -239,7 +239,7 @@ func TestSupersededModifyReturnsWithTheLaterOne(t *testing.T) {
 func BenchmarkUpdate(b *testing.B) {
 	for _, n := range []int64{1_000, 1_000_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			t := newTable[shown]([]event.Order{{Column: "rank"}}, nil, 0)
+			t := newTable([]event.Order{{Column: "rank"}}, nil, 0, decodeStructs[shown])
 			records := make([]record, n)
 			for i := range n {
 				records[i] = record{i, 1 + rand.Int64N(n)}

@@ -17,8 +17,9 @@ type Version[T any] struct {
 	// Watermark is the latest that has arrived, for a result that reads a stream with one. Until then it is zero.
 	Watermark time.Time
 
-	rows *tree[T] // nil in the zero Version
-	tag  uint64   // the last Modify that the rows reflect
+	_    [0]*T  // so that it can't be converted to a version of another type
+	rows *tree  // nil in the zero Version
+	tag  uint64 // the last Modify that the rows reflect
 }
 
 // Len returns the number of rows.
@@ -35,14 +36,14 @@ func (v Version[T]) At(i int) T {
 		panic("viewd: Version.At called with a position out of range")
 	}
 	e, _ := v.rows.GetAt(i)
-	return e.row
+	return rowOf[T](e)
 }
 
 // All yields the rows in order.
 func (v Version[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
 		if v.rows != nil {
-			v.rows.Scan(func(e *entry[T]) bool { return yield(e.row) })
+			v.rows.Scan(func(e *entry) bool { return yield(rowOf[T](e)) })
 		}
 	}
 }
