@@ -277,11 +277,12 @@ func TestValuesThatAreLargeOnlyInSumAreRefused(t *testing.T) {
 }
 
 func TestASubscriptionWhoseBatchIsGivenUpEnds(t *testing.T) {
-	for _, query := range []string{
-		`SELECT * FROM heap WHERE 1 / id >= 0 AND repeat(id::text, 2500) <> ''`,
-		`SELECT repeat(id::text, 2500) FROM heap`,
-	} {
-		r := newRig(t, Options{})
+	const filtered, computed = `SELECT * FROM heap WHERE 1 / id >= 0 AND repeat(id::text, 4000) <> ''`, `SELECT repeat(id::text, 2500) FROM heap`
+	for _, c := range []struct {
+		query  string
+		budget time.Duration
+	}{{filtered, time.Hour}, {filtered, -1}, {computed, time.Hour}, {computed, -1}} { // worked out by the dispatcher, and by the subscriber
+		query, r := c.query, newRig(t, Options{workBudget: c.budget})
 		early := r.subscribe(query)
 		r.wantBatches(early, "snapshot")
 		restore := onAFullMachine()
