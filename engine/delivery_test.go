@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -133,7 +134,7 @@ func TestLargeCommitsPassThroughTinyRings(t *testing.T) {
 }
 
 func TestFailingFilterHarmsOnlyItself(t *testing.T) {
-	r := newRig(t, Options{})
+	r := newRig(t, Options{workBudget: time.Hour}) // a filter that is left to a paused subscriber gives no notice
 	r.upsert(item{1, 1, 0}, item{2, 1, 5})
 	failing := r.subscribe("SUBSCRIBE items WHERE grp = 1 AND 10 / val > 1")
 	other := r.subscribe("SUBSCRIBE items WHERE grp = 1", SkipSnapshot())

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -191,6 +192,9 @@ func TestExitCodes(t *testing.T) {
 		{exitDenied, "42501", []string{guarded, reader, "sql", "DELETE FROM t"}},
 		{exitDenied, "42501", []string{guarded, reader, "backup", "-"}},
 	} {
+		if runtime.GOOS == "windows" && c.says == "UTF-8" { // its arguments are UTF-16
+			continue
+		}
 		if got := runViewd(t, "a\n1\n", c.args...); got.code != c.code || !strings.Contains(got.out+got.err, c.says) {
 			t.Errorf("%q: got %+v, want %d and %q", c.args, got, c.code, c.says)
 		}
