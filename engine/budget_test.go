@@ -281,19 +281,19 @@ func TestASubscriptionWhoseBatchIsGivenUpEnds(t *testing.T) {
 	for _, c := range []struct {
 		query  string
 		budget time.Duration
-	}{{filtered, time.Hour}, {filtered, -1}, {computed, time.Hour}, {computed, -1}} { // worked out by the dispatcher, and by the subscriber
-		query, r := c.query, newRig(t, Options{workBudget: c.budget})
-		early := r.subscribe(query)
+	}{{filtered, time.Hour}, {filtered, -1}, {computed, 0}} { // the dispatcher tries the whole filter, or leaves it at once
+		r := newRig(t, Options{workBudget: c.budget})
+		early := r.subscribe(c.query)
 		r.wantBatches(early, "snapshot")
 		restore := onAFullMachine()
 		r.write("heap", itemRange(0, 4096, 1))
-		for _, sub := range []*Subscription{early, r.subscribe(query)} {
+		for _, sub := range []*Subscription{early, r.subscribe(c.query)} {
 			_, got, err := sub.TryRecv()
 			for !got && err != nil && sub.Err() == nil { // a notice
 				_, got, err = sub.TryRecv()
 			}
 			if got || codeOfError(sub.Err()) != sqlerr.OutOfMemory {
-				t.Errorf("%s got a batch (%v), and ended with %v", query, got, sub.Err())
+				t.Errorf("%v got a batch (%v), and ended with %v", c, got, sub.Err())
 			}
 		}
 		restore()
