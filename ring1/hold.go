@@ -7,7 +7,7 @@ import (
 	"github.com/viewd-db/viewd/internal/event"
 )
 
-// Hold is a subscriber under event.Block whose buffer is full. The writes that feed its relation are to wait.
+// Hold is a subscriber under event.Block whose buffer is full, or who has a gap. The writes that feed its relation are to wait.
 type Hold struct {
 	Outbox *Outbox
 	Source uint32
