@@ -32,7 +32,7 @@ type liveSource struct {
 }
 
 func (s liveSource) Sync(context.Context) (uint64, error) {
-	seq := s.db.Seq()
+	seq := s.db.dispatcher.Newest()
 	s.Flush()
 	return seq, nil
 }

@@ -243,7 +243,7 @@ func (s *sinkWorker) flushed(batches []ChangeEventBatch) {
 	// The commits that had no rows for the sink need not be held.
 	if seq := s.db.Seq(); s.end == nil && s.before == nil && !s.inSnapshot {
 		if behind, _ := s.sub.Behind(seq); !behind && s.sub.Err() == nil {
-			through = seq
+			through = max(through, seq) // it may have a commit that others are still being offered
 		}
 	}
 	if s.cursor != nil {

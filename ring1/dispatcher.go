@@ -91,6 +91,7 @@ type Dispatcher struct {
 	epoch, process string
 
 	seq       atomic.Uint64
+	begun     atomic.Uint64 // the last commit that publish has started on
 	timestamp int64
 	starved   bool
 	folded    int // rows, in the last commit; see Outbox.mayFold
@@ -136,6 +137,9 @@ func NewDispatcher(pool *ring0.Pool, config DispatcherConfig) *Dispatcher {
 // Seq returns the last commit that has been offered to all its subscribers. It needs no gate.
 func (d *Dispatcher) Seq() uint64 { return d.seq.Load() }
 
+// Newest returns the last commit that any subscriber may have, which is past Seq while that is being offered. It needs no gate.
+func (d *Dispatcher) Newest() uint64 { return max(d.Seq(), d.begun.Load()) }
+
 // Metrics returns the counts so far.
 func (d *Dispatcher) Metrics() DispatcherMetrics {
 	m := d.metrics
@@ -172,6 +176,7 @@ func (d *Dispatcher) take(r *reader, ref *ring0.NotificationRef) {
 }
 
 func (d *Dispatcher) publish(seq uint64, timestamp int64) {
+	d.begun.Store(seq)
 	at := datetime.ToTime(timestamp)
 	d.starved, d.folded = false, 0
 	for i := range d.drafts {

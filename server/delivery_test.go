@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"strings"
@@ -54,6 +55,27 @@ func TestSyncFinishesUnderConstantWrites(t *testing.T) {
 				t.Fatalf("sync to %d was answered with subscription %d at %d, and %v behind", least, id, got, m.Behind)
 			}
 		}
+	}
+}
+
+func TestSyncCoversACommitThatTheConnectionHasBeenSent(t *testing.T) {
+	f := start(t, Options{})
+	f.exec(`CREATE TABLE t (n int)`)
+	p := f.dial()
+	p.send(`{"op":"subscribe","id":1,"view":"t"}`)
+	p.sync()
+	// A later subscriber holds the commit up, after the peer has been given it.
+	held, release := context.WithCancel(f.ctx)
+	defer release()
+	last, err := f.db.Subscribe(f.ctx, "SUBSCRIBE t", engine.SkipSnapshot(), engine.OnReady(func() { <-held.Done() }))
+	must(t, err)
+	_, _, err = last.TryRecv()
+	must(t, err)
+	go func() { _, _ = f.db.Exec(f.ctx, `INSERT INTO t VALUES (1)`) }() // the batch shows that it worked
+	sent := p.receive()
+	time.AfterFunc(100*time.Millisecond, release)
+	if got := p.sync(); sent.Op != wire.OpBatch || got.Seq != sent.Seq {
+		t.Errorf("after a %s at %d, sync gave %d", sent.Op, sent.Seq, got.Seq)
 	}
 }
 

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+)
+
+// midCommit writes an item, and calls f when the subscribers so far have it but Seq does not yet.
+func midCommit(r rig, f func()) {
+	var isArmed atomic.Bool
+	release, done := make(chan struct{}), make(chan struct{})
+	last := r.subscribe("SUBSCRIBE items", SkipSnapshot(), OnReady(func() {
+		if isArmed.Load() {
+			<-release
+		}
+	}))
+	r.wantBatches(last)
+	synctest.Wait()
+	isArmed.Store(true)
+	before := r.db.Seq()
+	go func() {
+		defer close(done)
+		r.upsert(item{1, 0, 0})
+	}()
+	defer func() {
+		close(release)
+		<-done
+	}()
+	if synctest.Wait(); r.db.Seq() != before {
+		r.Fatal("the commit was not held")
+	}
+	f()
+}
+
+func TestASinkAcknowledgesACommitThatOthersAreStillBeingGiven(t *testing.T) {
+	d := new(downstream)
+	inBubble(t, d.options(Options{Reactors: 1}), func(r rig) {
+		r.exec(`CREATE SINK s FROM items INTO fake`)
+		midCommit(r, func() {
+			if got := spellEvents(d.events...); got != "snapshot; insert 1,0,0" {
+				r.Errorf("the sink has %q", got)
+			}
+		})
+		r.wantRows(`SELECT acknowledged FROM viewd.sinks`, fmt.Sprint(r.db.Seq()))
+	})
+}
+
+func TestLiveWaitsForACommitThatAnotherCopyShows(t *testing.T) {
+	inBubble(t, Options{Reactors: 1}, func(r rig) {
+		all, none := subscribeLive[item](r, "SUBSCRIBE items"), subscribeLive[item](r, "SUBSCRIBE items WHERE id < 0")
+		waited := make(chan error, 1)
+		midCommit(r, func() {
+			shown := all.Current()
+			if shown.Len() != 1 {
+				r.Errorf("the copy has %d rows", shown.Len())
+			}
+			go func() { waited <- errOf(none.Wait(r.Context(), shown.Seq)) }()
+			synctest.Wait()
+		})
+		r.must(<-waited)
+	})
+}
