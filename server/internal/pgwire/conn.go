@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -74,8 +75,9 @@ func (s *server) serve(life context.Context, link net.Conn) {
 	c.closePortals(func(*portal) bool { return true })
 	c.session.Close()
 	s.unregister(c)
-	if c.ctx.Err() != nil {
-		err = unauthorized(context.Cause(c.ctx))
+	// The link may have been cut off for ctx before c.ctx, which is derived from it, has heard.
+	if cause := cmp.Or(context.Cause(c.ctx), context.Cause(ctx)); cause != nil {
+		err = unauthorized(cause)
 	}
 	end(errGone)
 	if !errors.Is(err, errGone) {

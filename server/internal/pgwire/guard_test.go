@@ -187,3 +187,14 @@ func TestShutdownTellsEachClient(t *testing.T) {
 		equal(t, w.ask(), "FATAL 57P01 closed")
 	}
 }
+
+// A context ends before those that are derived from it. Here that takes until the client has gone.
+func TestShutdownTellsAClientWhoseOwnContextHasYetToEnd(t *testing.T) {
+	r := start(t, Options{Authenticate: func(ctx context.Context, _ string) (context.Context, func(), error) {
+		lagging, release := context.WithCancel(context.WithoutCancel(ctx))
+		return lagging, release, nil
+	}})
+	idle := r.connect("any")
+	r.stop()
+	equal(t, codeOf(idle.PgConn().WaitForNotification(r.ctx)), "57P01")
+}
