@@ -5,6 +5,7 @@ import (
 
 	"github.com/viewd-db/viewd/internal/live"
 	"github.com/viewd-db/viewd/internal/request"
+	"github.com/viewd-db/viewd/internal/wire"
 )
 
 type (
@@ -29,9 +30,17 @@ func SubscribeLive[T any](ctx context.Context, c *Client, query string, options 
 
 type liveSource struct{ *Subscription }
 
-func (s liveSource) Sync(ctx context.Context) (uint64, error) {
-	progress, err := s.flow.client.Sync(ctx)
-	return progress.Seq, err
+// catchUpMS is how long a node of a cluster gets to fetch a commit that another has made. It is short, as the
+// connection's later requests wait meanwhile, and after a restart the commit may never come.
+const catchUpMS = 2000
+
+func (s liveSource) Sync(ctx context.Context, seq uint64) error {
+	c := s.flow.client
+	progress, err := c.Sync(ctx)
+	if err == nil && progress.Seq < seq {
+		_, err = c.call(ctx, wire.Request{Op: wire.OpSync, Seq: seq, TimeoutMS: catchUpMS})
+	}
+	return err
 }
 
 func (s liveSource) Through() uint64 { return s.Position().Seq }

@@ -119,6 +119,16 @@ func TestAnotherServerTakesOver(t *testing.T) {
 	wantEqual(t, fmt.Sprint(seen), "[3 [{1 1} {2 2}] 1 [{7 7}]]")
 }
 
+func TestALiveCopyWaitsBrieflyForACommitThatItsServerLacks(t *testing.T) {
+	c, n := connect(t)
+	rows := must(client.SubscribeLive[row](t.Context(), c, `SUBSCRIBE t`))
+	next := n.db.Seq() + 1
+	time.AfterFunc(50*time.Millisecond, func() { must(n.db.Write(t.Context(), "t", row{1, 1})) })
+	wantEqual(t, must(rows.Wait(t.Context(), next)).Len(), 1)
+	_, err := rows.Wait(t.Context(), next+1)
+	wantCode(t, err, "57014")
+}
+
 func TestWriteOverHTTPLosesItsAnswer(t *testing.T) {
 	c, n, p := connectThroughProxy(t)
 	must(c.Exec(t.Context(), `CREATE STREAM s (v integer)`))

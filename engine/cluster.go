@@ -88,8 +88,10 @@ func (db *DB) Node() NodeStatus {
 // maxSeqPoll is how late Await can be.
 const maxSeqPoll = 20 * time.Millisecond
 
-// Await returns once the engine has a commit, such as that of a write to another node.
+// Await returns once Seq has reached a commit, such as that of a write to another node.
+// By then Seq also covers whatever any subscriber had received before the call.
 func (db *DB) Await(ctx context.Context, seq uint64) error {
+	seq = max(seq, db.dispatcher.Newest())
 	// A caller learns a seq from a commit, so it is nearly always here or close. Polling keeps all cost off the path of a commit.
 	for pause := time.Millisecond / 4; db.Seq() < seq; pause = min(2*pause, maxSeqPoll) {
 		// It takes no gate, which a long commit would keep past the end of ctx.

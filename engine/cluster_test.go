@@ -190,6 +190,20 @@ func TestAResumeWaitsForANodeThatIsBehind(t *testing.T) {
 	follower.wantNext(follower.subscribe("SUBSCRIBE items", ResumeFrom(sub.Position()), Overflow(Lossless)), "insert 2,2,2")
 }
 
+func TestALiveCopyWaitsForANodeThatIsBehind(t *testing.T) {
+	f := newFlock(t, false, Options{})
+	leader, follower := f.join(), f.join()
+	follower.exec(clusterSchema)
+	l := subscribeLive[item](follower.rig, "SUBSCRIBE items")
+	follower.link.Deafen(true)
+	leader.write("items", item{1, 1, 1})
+	time.AfterFunc(50*time.Millisecond, func() { follower.link.Deafen(false) })
+	v, err := l.Wait(t.Context(), leader.db.Seq())
+	if follower.must(err); v.Len() != 1 {
+		t.Errorf("the copy has %v", v.Rows())
+	}
+}
+
 func TestTheLeaderTicksForAFollowersSubscribers(t *testing.T) {
 	f := newFlock(t, false, Options{})
 	f.join()

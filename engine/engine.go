@@ -236,7 +236,8 @@ func (db *DB) Close() (err error) {
 	return err
 }
 
-// Seq returns the number of the last commit.
+// Seq returns the number of the last commit that all its subscribers have been offered.
+// Some may already have the next; see Await.
 func (db *DB) Seq() uint64 { return db.dispatcher.Seq() }
 
 // Stats describes a running engine.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/viewd-db/viewd/internal/live"
 	"github.com/viewd-db/viewd/internal/request"
+	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
 type (
@@ -31,10 +32,17 @@ type liveSource struct {
 	db *DB
 }
 
-func (s liveSource) Sync(context.Context) (uint64, error) {
-	seq := s.db.dispatcher.Newest()
+func (s liveSource) Sync(ctx context.Context, seq uint64) error {
+	if m := s.db.member; m != nil {
+		if err := m.catchUp(ctx, seq); err != nil {
+			return err
+		}
+	}
+	if last := s.db.dispatcher.Newest(); last < seq {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "commit %d has not been made: the last is %d", seq, last)
+	}
 	s.Flush()
-	return seq, nil
+	return nil
 }
 
 func (s liveSource) Through() uint64 {

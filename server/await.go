@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,7 +14,8 @@ const defaultAwaitTimeout = 30 * time.Second
 
 // await waits for the source and the seq that a request names. It returns a seq that covers both, or 0 if it names neither.
 func (s *Server) await(ctx context.Context, r *wire.Request) (seq uint64, err error) {
-	if r.Source == "" && s.db.Seq() >= r.Seq {
+	// A sync must also cover a commit that the peer has while others are still being offered it, which Await sees to.
+	if r.Op != wire.OpSync && r.Source == "" && s.db.Seq() >= r.Seq {
 		return r.Seq, nil
 	}
 	limit := defaultAwaitTimeout
@@ -35,7 +37,8 @@ func (s *Server) await(ctx context.Context, r *wire.Request) (seq uint64, err er
 	case s.stopping.Err() != nil:
 		return 0, errStopping()
 	case err == nil:
-		return 0, sqlerr.New(sqlerr.QueryCanceled, "timed out after %v waiting for seq %d; the latest is %d", limit, r.Seq, s.db.Seq())
+		latest := s.db.Seq()
+		return 0, sqlerr.New(sqlerr.QueryCanceled, "timed out after %v waiting for seq %d; the latest is %d", limit, cmp.Or(r.Seq, latest+1), latest)
 	case errors.Is(waiting.Err(), context.DeadlineExceeded):
 		return 0, sqlerr.New(sqlerr.QueryCanceled, "timed out after %v waiting for source %.200q", limit, r.Source).
 			WithHint("viewd.sources shows its state, its lag and its last error.")

@@ -35,8 +35,6 @@ type conn struct {
 	standing      atomic.Pointer[standing] // stored under mu
 	reauthorizing sync.Mutex
 
-	newest atomic.Uint64 // the last commit of which the writer has sent anything
-
 	// flow orders the changes to the subscriptions' demand and pausing. It is taken before mu.
 	flow sync.Mutex
 

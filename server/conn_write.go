@@ -249,9 +249,6 @@ func (w *writer) sendBatch(s *subscription, batch engine.ChangeEventBatch) error
 	if err != nil {
 		return err
 	}
-	if batch.LastSeq > w.newest.Load() {
-		w.newest.Store(batch.LastSeq)
-	}
 	w.server.reportEncoded(s.handle, len(frames)-len(w.frames))
 	if w.frames = sealFrame(frames, len(w.frames), s.encoder.frame()); len(w.frames) >= stallBytes {
 		w.flush(nil)

@@ -58,10 +58,10 @@ func TestSyncFinishesUnderConstantWrites(t *testing.T) {
 	}
 }
 
-func TestSyncCoversACommitThatTheConnectionHasBeenSent(t *testing.T) {
+func TestSyncCoversACommitThatAnyConnectionHasBeenSent(t *testing.T) {
 	f := start(t, Options{})
 	f.exec(`CREATE TABLE t (n int)`)
-	p := f.dial()
+	p, other := f.dial(), f.dial()
 	p.send(`{"op":"subscribe","id":1,"view":"t"}`)
 	p.sync()
 	// A later subscriber holds the commit up, after the peer has been given it.
@@ -73,8 +73,12 @@ func TestSyncCoversACommitThatTheConnectionHasBeenSent(t *testing.T) {
 	must(t, err)
 	go func() { _, _ = f.db.Exec(f.ctx, `INSERT INTO t VALUES (1)`) }() // the batch shows that it worked
 	sent := p.receive()
-	time.AfterFunc(100*time.Millisecond, release)
-	if got := p.sync(); sent.Op != wire.OpBatch || got.Seq != sent.Seq {
+	for _, asker := range []*peer{p, other} {
+		asker.send(`{"op":"sync","id":2,"timeout_ms":10}`)
+		asker.expect(fmt.Sprintf(`{"op":"error","id":2,"error":{"code":"57014","message":"timed out after 10ms waiting for seq %d; the latest is %d"}}`, sent.Seq, sent.Seq-1))
+	}
+	time.AfterFunc(20*time.Millisecond, release)
+	if got := other.sync(); sent.Op != wire.OpBatch || got.Seq != sent.Seq {
 		t.Errorf("after a %s at %d, sync gave %d", sent.Op, sent.Seq, got.Seq)
 	}
 }

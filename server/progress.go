@@ -30,10 +30,6 @@ func (c *conn) sync(ctx context.Context, r *wire.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The peer may have a commit that is still being offered to others, and so is not yet the latest.
-	if err := c.server.db.Await(ctx, c.newest.Load()); err != nil {
-		return nil, err
-	}
 	latest := c.server.db.Seq()
 	b := &barrier{seq: cmp.Or(seq, latest), latest: latest, done: make(chan struct{})}
 	c.mu.Lock()

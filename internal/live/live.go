@@ -28,8 +28,8 @@ type Source interface {
 	Modify(ctx context.Context, tag string, params ...any) error
 	Cancel()
 
-	// Sync returns the number of the last commit, and hurries all through it on its way to TryRecv.
-	Sync(context.Context) (uint64, error)
+	// Sync hurries all through a commit on its way to TryRecv. It fails if the commit can't be found.
+	Sync(ctx context.Context, seq uint64) error
 	// Through returns a commit through which TryRecv has given everything, or 0.
 	// It is for the goroutine that receives.
 	Through() uint64
@@ -126,7 +126,8 @@ func (c *Copy[T]) Versions(ctx context.Context) iter.Seq2[Version[T], error] {
 }
 
 // Wait returns a version that reflects the commit seq, such as that of a write, whether or not the commit
-// changed the result. It doesn't wait for an interval or a batch delay. The commit must have been made.
+// changed the result. It doesn't wait for an interval or a batch delay. The commit must have been made,
+// on any node of a cluster.
 func (c *Copy[T]) Wait(ctx context.Context, seq uint64) (Version[T], error) {
 	// Syncing waits while a link is down, but must not outlast the copy.
 	syncing, cancel := context.WithCancel(ctx)
@@ -136,11 +137,8 @@ func (c *Copy[T]) Wait(ctx context.Context, seq uint64) (Version[T], error) {
 	// A remote source can still be behind after a Sync, and then only a later one tells that it has caught up.
 	reached := func(v Version[T]) bool { return v.Seq >= seq }
 	for pause := time.Millisecond; !reached(c.Current()) && syncing.Err() == nil; pause = min(2*pause, maxSyncPause) {
-		switch last, err := c.source.Sync(syncing); {
-		case err != nil && syncing.Err() == nil:
+		if err := c.source.Sync(syncing, seq); err != nil && syncing.Err() == nil {
 			return Version[T]{}, err
-		case err == nil && last < seq:
-			return Version[T]{}, sqlerr.New(sqlerr.InvalidParameterValue, "commit %d has not been made: the last is %d", seq, last)
 		}
 		c.settle(syncing)
 		brief, stop := context.WithTimeout(syncing, pause)

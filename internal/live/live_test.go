@@ -56,12 +56,12 @@ type puppet struct {
 	tags    chan string
 }
 
-func (p *puppet) Key() []string                        { return nil }
-func (p *puppet) Order() []event.Order                 { return p.order }
-func (p *puppet) Retention() time.Duration             { return p.retention }
-func (p *puppet) Sync(context.Context) (uint64, error) { return 0, nil }
-func (p *puppet) Through() uint64                      { return 0 }
-func (p *puppet) Cancel()                              { p.end(event.ErrCancelled); p.wake() }
+func (p *puppet) Key() []string                      { return nil }
+func (p *puppet) Order() []event.Order               { return p.order }
+func (p *puppet) Retention() time.Duration           { return p.retention }
+func (p *puppet) Sync(context.Context, uint64) error { return nil }
+func (p *puppet) Through() uint64                    { return 0 }
+func (p *puppet) Cancel()                            { p.end(event.ErrCancelled); p.wake() }
 
 func (p *puppet) Modify(_ context.Context, tag string, _ ...any) error {
 	p.tags <- tag
