@@ -1,6 +1,9 @@
 package filter
 
-import "github.com/viewd-db/viewd/internal/batch"
+import (
+	"github.com/viewd-db/viewd/filter/internal/spans"
+	"github.com/viewd-db/viewd/internal/batch"
+)
 
 // family is the anchors that have one signature. It costs each row one look-up and one search.
 type family struct {
@@ -53,12 +56,12 @@ func (f *family) add(a *anchor) {
 			continue
 		case c.trees == nil:
 			c.trees = new(trees)
-			c.trees.ranks.Insert(c.sole)
+			spans.Insert(&c.trees.ranks, c.sole)
 		}
 		if f.keyed {
-			c.trees.keys.Insert(a.keys)
+			spans.Insert(&c.trees.keys, a.keys)
 		} else {
-			c.trees.ranks.Insert(a.ranks)
+			spans.Insert(&c.trees.ranks, a.ranks)
 		}
 	}
 }
@@ -68,11 +71,11 @@ func (f *family) remove(a *anchor) {
 	for i := range a.labels {
 		c := f.constant(&a.labels[i])
 		if f.keyed {
-			c.trees.keys.Delete(a.keys)
+			spans.Delete(&c.trees.keys, a.keys)
 		} else if c.trees != nil {
-			c.trees.ranks.Delete(a.ranks)
+			spans.Delete(&c.trees.ranks, a.ranks)
 		}
-		if isUnused := c.trees == nil || c.trees.ranks.IsEmpty() && c.trees.keys.IsEmpty(); isUnused && f.constants != nil {
+		if isUnused := c.trees == nil || spans.IsEmpty(&c.trees.ranks) && spans.IsEmpty(&c.trees.keys); isUnused && f.constants != nil {
 			f.constants.release(c)
 		}
 	}
@@ -98,13 +101,13 @@ func (f *family) search(c *constant, rows *batch.Batch, row int, visit func(id u
 			return
 		}
 		if f.keyed {
-			c.trees.keys.Stab(cut(keyAt(v, row, new(keyBuffer))), visit)
+			spans.Stab(&c.trees.keys, cut(keyAt(v, row, new(keyBuffer))), visit)
 			return
 		}
 		rank = rankAt(v, row)
 	}
 	if c.trees != nil {
-		c.trees.ranks.Stab(rank, visit)
+		spans.Stab(&c.trees.ranks, rank, visit)
 	} else if c.sole.Low <= rank && rank <= c.sole.High {
 		visit(c.sole.ID)
 	}
@@ -113,9 +116,9 @@ func (f *family) search(c *constant, rows *batch.Batch, row int, visit func(id u
 // each visits every span of a family that hashes no column.
 func (f *family) each(visit func(id uint64)) {
 	if f.keyed {
-		f.only.trees.keys.Each(visit)
+		spans.Each(&f.only.trees.keys, visit)
 	} else {
-		f.only.trees.ranks.Each(visit)
+		spans.Each(&f.only.trees.ranks, visit)
 	}
 }
 

@@ -25,16 +25,19 @@ const (
 // Tree is a B+ tree of spans, ordered by Low and ID, that knows the greatest High under each branch.
 // Insert and Delete cost O(log n), and Stab at most that for each span that it finds.
 // Memory follows the number of spans, down as well as up. The zero value is empty.
+//
+// It has functions for methods, as the methods of a generic type are compiled anew in every package
+// from which the type can be reached, which here is all that import the engine.
 type Tree[K cmp.Ordered] struct {
 	spans    []Span[K]                     // in a branch, the cover of each child
 	children *[maxSpans + minSpans]Tree[K] // nil in a leaf; it has room for a merge that must split again
 }
 
 // IsEmpty reports whether the tree has no span.
-func (t *Tree[K]) IsEmpty() bool { return len(t.spans) == 0 }
+func IsEmpty[K cmp.Ordered](t *Tree[K]) bool { return len(t.spans) == 0 }
 
 // Stab calls visit with the ID of each span that holds the point. It allocates nothing.
-func (t *Tree[K]) Stab(point K, visit func(id uint64)) {
+func Stab[K cmp.Ordered](t *Tree[K], point K, visit func(id uint64)) {
 	for i := range t.spans {
 		switch s := &t.spans[i]; {
 		case s.Low > point:
@@ -43,43 +46,43 @@ func (t *Tree[K]) Stab(point K, visit func(id uint64)) {
 		case t.children == nil:
 			visit(s.ID)
 		default:
-			t.children[i].Stab(point, visit)
+			Stab(&t.children[i], point, visit)
 		}
 	}
 }
 
 // Each calls visit with the ID of every span.
-func (t *Tree[K]) Each(visit func(id uint64)) {
+func Each[K cmp.Ordered](t *Tree[K], visit func(id uint64)) {
 	for i := range t.spans {
 		if t.children == nil {
 			visit(t.spans[i].ID)
 		} else {
-			t.children[i].Each(visit)
+			Each(&t.children[i], visit)
 		}
 	}
 }
 
 // Insert adds a span.
-func (t *Tree[K]) Insert(s Span[K]) {
-	if t.insert(s); len(t.spans) > maxSpans {
+func Insert[K cmp.Ordered](t *Tree[K], s Span[K]) {
+	if insert(t, s); len(t.spans) > maxSpans {
 		*t = Tree[K]{spans: make([]Span[K], 1), children: &[maxSpans + minSpans]Tree[K]{*t}}
-		t.mend(0)
+		mend(t, 0)
 	}
 }
 
-func (t *Tree[K]) insert(s Span[K]) {
+func insert[K cmp.Ordered](t *Tree[K], s Span[K]) {
 	if t.children == nil {
-		t.spans = slices.Insert(t.spans, t.rank(s), s)
+		t.spans = slices.Insert(t.spans, rank(t, s), s)
 		return
 	}
-	i := max(t.rank(s)-1, 0)
-	t.children[i].insert(s)
-	t.mend(i)
+	i := max(rank(t, s)-1, 0)
+	insert(&t.children[i], s)
+	mend(t, i)
 }
 
 // Delete removes a span, which must be there.
-func (t *Tree[K]) Delete(s Span[K]) {
-	switch t.delete(s); {
+func Delete[K cmp.Ordered](t *Tree[K], s Span[K]) {
+	switch remove(t, s); {
 	case t.children != nil && len(t.spans) == 1:
 		*t = t.children[0]
 	case len(t.spans) < cap(t.spans)/4:
@@ -87,11 +90,11 @@ func (t *Tree[K]) Delete(s Span[K]) {
 	}
 }
 
-func (t *Tree[K]) delete(s Span[K]) {
-	i := t.rank(s) - 1
+func remove[K cmp.Ordered](t *Tree[K], s Span[K]) {
+	i := rank(t, s) - 1
 	if t.children != nil {
-		t.children[i].delete(s)
-		t.mend(i)
+		remove(&t.children[i], s)
+		mend(t, i)
 		return
 	}
 	if i < 0 || t.spans[i] != s {
@@ -101,7 +104,7 @@ func (t *Tree[K]) delete(s Span[K]) {
 }
 
 // rank returns how many of the node's spans are not after s.
-func (t *Tree[K]) rank(s Span[K]) int {
+func rank[K cmp.Ordered](t *Tree[K], s Span[K]) int {
 	i, found := slices.BinarySearchFunc(t.spans, s, compare)
 	if found {
 		i++
@@ -110,32 +113,32 @@ func (t *Tree[K]) rank(s Span[K]) int {
 }
 
 // mend brings a child that has changed back within its limits, and its cover up to date.
-func (t *Tree[K]) mend(i int) {
+func mend[K cmp.Ordered](t *Tree[K], i int) {
 	if len(t.children[i].spans) < minSpans {
 		i = max(i-1, 0)
-		t.children[i].absorb(&t.children[i+1])
+		absorb(&t.children[i], &t.children[i+1])
 		_ = slices.Delete(t.children[:len(t.spans)], i+1, i+2)
 		t.spans = slices.Delete(t.spans, i+1, i+2)
 	}
 	if len(t.children[i].spans) > maxSpans {
-		upper := t.children[i].split()
+		upper := split(&t.children[i])
 		_ = slices.Insert(t.children[:len(t.spans)], i+1, upper)
-		t.spans = slices.Insert(t.spans, i+1, upper.cover())
+		t.spans = slices.Insert(t.spans, i+1, cover(&upper))
 	}
-	t.spans[i] = t.children[i].cover()
+	t.spans[i] = cover(&t.children[i])
 }
 
 // cover returns the node's first span, stretched to the greatest High.
-func (t *Tree[K]) cover() Span[K] {
-	cover := t.spans[0]
+func cover[K cmp.Ordered](t *Tree[K]) Span[K] {
+	all := t.spans[0]
 	for _, s := range t.spans[1:] {
-		cover.High = max(cover.High, s.High)
+		all.High = max(all.High, s.High)
 	}
-	return cover
+	return all
 }
 
 // absorb takes in all that the next node has.
-func (t *Tree[K]) absorb(next *Tree[K]) {
+func absorb[K cmp.Ordered](t, next *Tree[K]) {
 	if t.children != nil {
 		copy(t.children[len(t.spans):], next.children[:len(next.spans)])
 	}
@@ -143,7 +146,7 @@ func (t *Tree[K]) absorb(next *Tree[K]) {
 }
 
 // split moves the node's upper half to a new one.
-func (t *Tree[K]) split() (upper Tree[K]) {
+func split[K cmp.Ordered](t *Tree[K]) (upper Tree[K]) {
 	half := len(t.spans) / 2
 	if t.children != nil {
 		upper.children = new([maxSpans + minSpans]Tree[K])

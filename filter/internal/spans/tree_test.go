@@ -14,10 +14,10 @@ func depth(t *testing.T, tree *Tree[int]) int {
 		return 1
 	}
 	depths := make([]int, len(tree.spans))
-	for i, cover := range tree.spans {
+	for i, kept := range tree.spans {
 		child := &tree.children[i]
-		if n := len(child.spans); n < minSpans || n > maxSpans || cover != child.cover() {
-			t.Fatalf("%v is the cover of %v", cover, child.spans)
+		if n := len(child.spans); n < minSpans || n > maxSpans || kept != cover(child) {
+			t.Fatalf("%v is the cover of %v", kept, child.spans)
 		}
 		depths[i] = depth(t, child)
 	}
@@ -40,10 +40,10 @@ func TestTreeAgreesWithAList(t *testing.T) {
 						low := r.IntN(points)
 						s := Span[int]{low, low + r.IntN(1+r.IntN(points)), nextID}
 						list, nextID = append(list, s), nextID+1
-						tree.Insert(s)
+						Insert(&tree, s)
 					} else {
 						i := r.IntN(len(list))
-						tree.Delete(list[i])
+						Delete(&tree, list[i])
 						list = slices.Delete(list, i, i+1)
 					}
 					if r.IntN(100) == 0 {
@@ -51,7 +51,7 @@ func TestTreeAgreesWithAList(t *testing.T) {
 					}
 				}
 			}
-			if !tree.IsEmpty() || tree.children != nil {
+			if !IsEmpty(&tree) || tree.children != nil {
 				t.Errorf("%v is left", tree)
 			}
 		})
@@ -67,8 +67,8 @@ func compareWithList(t *testing.T, tree *Tree[int], list []Span[int], point int)
 		}
 	}
 	all := 0
-	tree.Each(func(uint64) { all++ })
-	tree.Stab(point, func(id uint64) { got = append(got, id) })
+	Each(tree, func(uint64) { all++ })
+	Stab(tree, point, func(id uint64) { got = append(got, id) })
 	if slices.Sort(got); !slices.Equal(got, want) || all != len(list) {
 		t.Fatalf("at %d got %v of %d, want %v of %d", point, got, all, want, len(list))
 	}
