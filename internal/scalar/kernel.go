@@ -223,7 +223,7 @@ func (c *call) writeText(write func(dst []byte, i int) ([]byte, error)) {
 			}
 		}
 		if out.Words[i+1] = uint64(len(out.Data)); len(out.Data) >= memory.Large {
-			c.checkGrowth()
+			c.checkGrowth(i+1 < out.Len)
 		} else if i+1 == sampleRows && len(out.Data) < sampleRows<<10 {
 			out.Data = slices.Grow(out.Data, len(out.Data)*(out.Len-sampleRows)/sampleRows*9/8)
 		}
@@ -234,7 +234,7 @@ func (c *call) writeText(write func(dst []byte, i int) ([]byte, error)) {
 const maxGrowthBytes = 256 << 20
 
 // checkGrowth gives up the whole evaluation, by a panic. Failing only the later rows would make a row's value depend on its batch.
-func (c *call) checkGrowth() {
+func (c *call) checkGrowth(moreRows bool) {
 	growth := len(c.out.Data)
 	for i := range c.args {
 		growth -= len(c.args[i].Data)
@@ -242,8 +242,12 @@ func (c *call) checkGrowth() {
 	if growth > maxGrowthBytes {
 		panic(sqlerr.New(sqlerr.LimitExceeded, "an expression makes more than %d MiB of text for one batch of rows", maxGrowthBytes>>20))
 	}
-	c.out.Announce(maxTextBytes)
-	c.out.Data = slices.Grow(c.out.Data, maxTextBytes)
+	// There must be room for one more row. Growing by no more than that would copy a large result again and again.
+	if data := c.out.Data; moreRows && cap(data)-len(data) < maxTextBytes {
+		room := maxTextBytes + min(len(data), maxGrowthBytes-growth)
+		c.out.Announce(room)
+		c.out.Data = slices.Grow(data, room)
+	}
 }
 
 // negated makes the kernel of the opposite test.
