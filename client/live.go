@@ -2,10 +2,10 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"github.com/viewd-db/viewd/internal/live"
 	"github.com/viewd-db/viewd/internal/request"
-	"github.com/viewd-db/viewd/internal/wire"
 )
 
 type (
@@ -30,17 +30,19 @@ func SubscribeLive[T any](ctx context.Context, c *Client, query string, options 
 
 type liveSource struct{ *Subscription }
 
-// catchUpMS is how long a node of a cluster gets to fetch a commit that another has made. It is short, as the
-// connection's later requests wait meanwhile, and after a restart the commit may never come.
-const catchUpMS = 2000
+// A node of a cluster gets catchUpTime to fetch a commit that another has made.
+const catchUpTime, catchUpPoll = 3 * time.Second, 20 * time.Millisecond
 
+// Sync polls, as AfterSeq would hold up the connection's other requests for a commit that, after a restart, may never come.
 func (s liveSource) Sync(ctx context.Context, seq uint64) error {
-	c := s.flow.client
-	progress, err := c.Sync(ctx)
-	if err == nil && progress.Seq < seq {
-		_, err = c.call(ctx, wire.Request{Op: wire.OpSync, Seq: seq, TimeoutMS: catchUpMS})
+	for start := time.Now(); ; time.Sleep(catchUpPoll) {
+		isLastTry := time.Since(start) > catchUpTime
+		if progress, err := s.flow.client.Sync(ctx); err != nil || progress.Seq >= seq {
+			return err
+		} else if isLastTry {
+			return live.NotMade(seq, progress.Seq)
+		}
 	}
-	return err
 }
 
 func (s liveSource) Through() uint64 { return s.Position().Seq }

@@ -120,13 +120,17 @@ func TestAnotherServerTakesOver(t *testing.T) {
 }
 
 func TestALiveCopyWaitsBrieflyForACommitThatItsServerLacks(t *testing.T) {
+	t.Parallel()
 	c, n := connect(t)
 	rows := must(client.SubscribeLive[row](t.Context(), c, `SUBSCRIBE t`))
 	next := n.db.Seq() + 1
 	time.AfterFunc(50*time.Millisecond, func() { must(n.db.Write(t.Context(), "t", row{1, 1})) })
 	wantEqual(t, must(rows.Wait(t.Context(), next)).Len(), 1)
-	_, err := rows.Wait(t.Context(), next+1)
-	wantCode(t, err, "57014")
+	// The wait holds up no other request, not even the one that it waits for.
+	time.AfterFunc(50*time.Millisecond, func() { _, _ = c.Write(t.Context(), "t", row{2, 2}) }) // the copy shows that it worked
+	wantEqual(t, must(rows.Wait(t.Context(), next+1)).Len(), 2)
+	_, err := rows.Wait(t.Context(), next+2)
+	wantCode(t, err, "22023")
 }
 
 func TestWriteOverHTTPLosesItsAnswer(t *testing.T) {

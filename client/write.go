@@ -30,7 +30,7 @@ func Mode(mode WriteMode) WriteOption { return func(w *request.Write) { w.Mode =
 
 // Write puts rows into a table or a stream, all of them in one commit or none. The name is taken as it is,
 // not as SQL. Rows is an Arrow record batch, a struct or a slice of structs, JSON or CSV. Its fields
-// are matched to the columns by name, and a column without one is NULL.
+// are matched to the columns by name, and a column without one gets its default.
 //
 // Records and structs travel as JSON, and one write may take 64 MiB. The WebSocket can't carry CSV
 // or JSON Lines, so they go in an HTTP request.

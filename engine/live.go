@@ -5,7 +5,6 @@ import (
 
 	"github.com/viewd-db/viewd/internal/live"
 	"github.com/viewd-db/viewd/internal/request"
-	"github.com/viewd-db/viewd/internal/sqlerr"
 )
 
 type (
@@ -33,13 +32,16 @@ type liveSource struct {
 }
 
 func (s liveSource) Sync(ctx context.Context, seq uint64) error {
-	if m := s.db.member; m != nil {
-		if err := m.catchUp(ctx, seq); err != nil {
+	last := s.db.dispatcher.Newest()
+	if m := s.db.member; m != nil && last < seq {
+		// It need only be in the log. A leader applies a commit after the others may have, and Wait comes back for it.
+		if err := m.node.CatchUp(ctx, func() bool { return m.Last() >= seq }); err != nil {
 			return err
 		}
+		last = m.Last()
 	}
-	if last := s.db.dispatcher.Newest(); last < seq {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "commit %d has not been made: the last is %d", seq, last)
+	if last < seq {
+		return live.NotMade(seq, last)
 	}
 	s.Flush()
 	return nil

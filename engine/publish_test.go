@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 // midCommit writes an item, and calls f when the subscribers so far have it but Seq does not yet.
@@ -61,4 +63,44 @@ func TestLiveWaitsForACommitThatAnotherCopyShows(t *testing.T) {
 		})
 		r.must(<-waited)
 	})
+}
+
+func TestFlushCoversACommitThatOthersAreStillBeingGiven(t *testing.T) {
+	inBubble(t, Options{Reactors: 1}, func(r rig) {
+		delayed := r.subscribe("SUBSCRIBE items", SkipSnapshot(), BatchDelay(time.Hour))
+		midCommit(r, delayed.Flush)
+		r.wantBatches(delayed, "insert 1,0,0")
+	})
+}
+
+// slowViews holds up the next commit between the log and its subscribers.
+type slowViews struct {
+	NoopEventSink
+	delay atomic.Int64
+}
+
+func (*slowViews) Level() Level { return Production }
+
+func (s *slowViews) RecordInvocation(_, component string, _, _ time.Time, _ Status) {
+	if component == StepMaintain {
+		time.Sleep(time.Duration(s.delay.Swap(0)))
+	}
+}
+
+func TestLiveOnALeaderWaitsForACommitThatAFollowerShows(t *testing.T) {
+	slow := new(slowViews)
+	f := newFlock(t, false, Options{EventSink: slow})
+	leader := f.join()
+	f.options.EventSink = nil
+	follower := f.join()
+	follower.exec(clusterSchema)
+	l, next := subscribeLive[item](leader.rig, "SUBSCRIBE items"), follower.db.Seq()+1
+	slow.delay.Store(int64(f.options.Cluster.Timeout * 5 / 12)) // over two heartbeats
+	written := make(chan error)
+	go func() { written <- errOf(leader.db.Write(t.Context(), "items", item{1, 1, 1})) }()
+	follower.await(next)
+	v, err := l.Wait(t.Context(), next)
+	if leader.must(errors.Join(err, <-written)); v.Len() != 1 {
+		t.Errorf("the copy has %v", v.Rows())
+	}
 }

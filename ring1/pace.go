@@ -90,7 +90,7 @@ func (o *Outbox) Flush() {
 	o.update(func() {
 		o.oweWatermark()
 		if p := o.pace; p != nil {
-			p.flushing, p.flush = o.hasThrough(anySeq), o.dispatcher.Seq()
+			p.flushing, p.flush = o.hasThrough(anySeq), o.dispatcher.Newest()
 		}
 	})
 }

@@ -1,9 +1,7 @@
 package server
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/viewd-db/viewd/internal/sqlerr"
@@ -29,19 +27,23 @@ func (s *Server) await(ctx context.Context, r *wire.Request) (seq uint64, err er
 	if r.Source != "" {
 		seq, err = s.db.SyncSource(waiting, r.Source)
 	}
+	hasSource := err == nil
+	if hasSource {
+		err = s.db.Await(waiting, r.Seq)
+	}
 	switch {
-	case err == nil && s.db.Await(waiting, r.Seq) == nil:
+	case err == nil:
 		return max(seq, r.Seq), nil
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
 	case s.stopping.Err() != nil:
 		return 0, errStopping()
-	case err == nil:
+	case waiting.Err() == nil:
+		return 0, err
+	case hasSource:
 		latest := s.db.Seq()
-		return 0, sqlerr.New(sqlerr.QueryCanceled, "timed out after %v waiting for seq %d; the latest is %d", limit, cmp.Or(r.Seq, latest+1), latest)
-	case errors.Is(waiting.Err(), context.DeadlineExceeded):
-		return 0, sqlerr.New(sqlerr.QueryCanceled, "timed out after %v waiting for source %.200q", limit, r.Source).
-			WithHint("viewd.sources shows its state, its lag and its last error.")
+		return 0, sqlerr.New(sqlerr.QueryCanceled, "timed out after %v waiting for seq %d; the latest is %d", limit, max(r.Seq, latest+1), latest)
 	}
-	return 0, err
+	return 0, sqlerr.New(sqlerr.QueryCanceled, "timed out after %v waiting for source %.200q", limit, r.Source).
+		WithHint("viewd.sources shows its state, its lag and its last error.")
 }

@@ -73,14 +73,22 @@ func TestSyncCoversACommitThatAnyConnectionHasBeenSent(t *testing.T) {
 	must(t, err)
 	go func() { _, _ = f.db.Exec(f.ctx, `INSERT INTO t VALUES (1)`) }() // the batch shows that it worked
 	sent := p.receive()
-	for _, asker := range []*peer{p, other} {
-		asker.send(`{"op":"sync","id":2,"timeout_ms":10}`)
+	for seq, asker := range []*peer{p, other} {
+		asker.send(`{"op":"sync","id":2,"seq":%d,"timeout_ms":10}`, seq)
 		asker.expect(fmt.Sprintf(`{"op":"error","id":2,"error":{"code":"57014","message":"timed out after 10ms waiting for seq %d; the latest is %d"}}`, sent.Seq, sent.Seq-1))
 	}
 	time.AfterFunc(20*time.Millisecond, release)
 	if got := other.sync(); sent.Op != wire.OpBatch || got.Seq != sent.Seq {
 		t.Errorf("after a %s at %d, sync gave %d", sent.Op, sent.Seq, got.Seq)
 	}
+}
+
+func TestWaitingOnAClosedEngineIsNoTimeout(t *testing.T) {
+	f := start(t, Options{})
+	p := f.dial()
+	must(t, f.db.Close())
+	p.send(`{"op":"sync","id":1,"seq":5}`)
+	p.expect(`{"op":"error","id":1,"error":{"code":"57P01","message":"the engine is closed"}}`)
 }
 
 // fillWide makes a table whose snapshot is many batches, and far more than the sockets hold.

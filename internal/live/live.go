@@ -28,11 +28,16 @@ type Source interface {
 	Modify(ctx context.Context, tag string, params ...any) error
 	Cancel()
 
-	// Sync hurries all through a commit on its way to TryRecv. It fails if the commit can't be found.
+	// Sync hurries all through a commit on its way to TryRecv.
 	Sync(ctx context.Context, seq uint64) error
 	// Through returns a commit through which TryRecv has given everything, or 0.
 	// It is for the goroutine that receives.
 	Through() uint64
+}
+
+// NotMade is Sync's error for a commit that can't be found.
+func NotMade(seq, last uint64) error {
+	return sqlerr.New(sqlerr.InvalidParameterValue, "commit %d has not been made: the last is %d", seq, last)
 }
 
 // Copy is a query's result as values of the struct type T, which a goroutine of its own keeps current.
