@@ -14,12 +14,13 @@ import (
 // cost is the record of a group whose filter or projection has lately been slow. It needs the gate.
 //
 // One slow piece of work may only have been preempted. So a group is referred, which leaves its commits for its
-// members to work out in their own time, after several in a row that together overspend DispatcherConfig.WorkBudget.
+// members to work out in their own time, after several in a row that, without the slowest, overspend DispatcherConfig.WorkBudget.
 type cost struct {
 	strikes int
 	over    time.Duration
-	until   int64   // the commits' time at which the dispatcher tries again; 0 if it is not referred
-	worked  *worked // set while it is
+	most    time.Duration // the slowest piece's share of over
+	until   int64         // the commits' time at which the dispatcher tries again; 0 if it is not referred
+	worked  *worked       // set while it is
 }
 
 const (
@@ -54,7 +55,8 @@ func (g *group) spend(took time.Duration, rows int, now int64) bool {
 		g.cost = &cost{}
 	}
 	c := g.cost
-	if c.strikes, c.over = c.strikes+1, c.over+over; budget > 0 && (c.strikes < strikesToRefer || c.over <= budget) {
+	c.strikes, c.over, c.most = c.strikes+1, c.over+over, max(c.most, over)
+	if budget > 0 && (c.strikes < strikesToRefer || c.over-c.most <= budget) {
 		return false
 	}
 	*c = cost{until: now + max(time.Second, 100*c.over).Microseconds(), worked: &worked{}}

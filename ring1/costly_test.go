@@ -13,10 +13,11 @@ func TestOnlyAFilterThatKeepsBeingSlowIsReferred(t *testing.T) {
 		pieces []time.Duration
 		until  time.Duration
 	}{
-		"preempted twice": {[]time.Duration{slow, slow, quick, slow, quick}, 0},
-		"slightly slow":   {[]time.Duration{100 * quick, 100 * quick, 100 * quick}, 0},
-		"slow":            {[]time.Duration{time.Millisecond, time.Millisecond, time.Millisecond}, time.Second},
-		"very slow":       {[]time.Duration{slow, slow, slow}, 300 * (slow - workPerPiece - workPerRow)},
+		"preempted twice":      {[]time.Duration{slow, slow, quick, slow, quick}, 0},
+		"preempted while cold": {[]time.Duration{40 * quick, slow, 40 * quick}, 0},
+		"slightly slow":        {[]time.Duration{100 * quick, 100 * quick, 100 * quick}, 0},
+		"slow":                 {[]time.Duration{time.Millisecond, time.Millisecond, time.Millisecond, time.Millisecond}, time.Second},
+		"very slow":            {[]time.Duration{slow, slow, slow}, 300 * (slow - workPerPiece - workPerRow)},
 	} {
 		feed, _ := newStream(t)
 		g, until := subscribe(feed, BackpressureController{}).group, time.Duration(0)
