@@ -33,8 +33,11 @@ func TestSubscribingDuringWritesLeavesNoGap(t *testing.T) {
 
 // Each commit gives each subscription a notice, and overflows its buffer: there is always more to send.
 func TestSyncFinishesUnderConstantWrites(t *testing.T) {
-	f := start(t, Options{})
-	f.exec(`CREATE STREAM s (n int)`)
+	// A busy machine can make the filter seem costly. Its subscribers then fall behind by the whole history,
+	// and start again from a snapshot, so both are kept small.
+	f := unserved(t, engine.Options{HistoryBytes: 16 << 10}, Options{})
+	f.serve()
+	f.exec(`CREATE STREAM s (n int) WITH (retention = '1 millisecond')`)
 	p := f.dial()
 	const count = 2 * turnsPerRound
 	for id := range count {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/internal/wire"
@@ -92,11 +93,16 @@ func TestAMillionUpdatesToAClientThatIsNotReading(t *testing.T) {
 			}
 		}
 	}
+	heapWithoutCache := func() int {
+		for f.server.encoders.cached.Used() > 0 && f.ctx.Err() == nil {
+			time.Sleep(cacheLife / 50)
+		}
+		return liveHeap()
+	}
 	update(3000)
-	before := liveHeap()
+	before := heapWithoutCache()
 	update(7000)
-	// The row cache may be at any point of its life.
-	if grown := liveHeap() - f.server.encoders.cached.Used() - before; grown > 8<<20 {
+	if grown := heapWithoutCache() - before; grown > 8<<20 {
 		t.Errorf("the heap has grown by %d bytes", grown)
 	}
 	stalled.sync()
