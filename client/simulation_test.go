@@ -33,6 +33,7 @@ type simulation struct {
 
 	followers    []follower
 	checks, cuts atomic.Int64
+	spareFrom    atomic.Int64 // the count of cuts at which links are left whole; 0 unless a write is under way
 	seqs         []uint64 // of the client's writes to the stream, each of which is its own number
 }
 
@@ -102,6 +103,9 @@ func (s *simulation) faults(random *rand.Rand) func(bool) fault {
 		if !toClient {
 			f.after = 1 + f.after/3
 		}
+		if from := s.spareFrom.Load(); from > 0 && s.cuts.Load() >= from {
+			f.cut = false
+		}
 		f.stall = func() {
 			if f.cut {
 				s.cuts.Add(1)
@@ -135,6 +139,9 @@ func (s *simulation) step() {
 func (s *simulation) write(n int) {
 	first := len(s.seqs)
 	s.seqs = append(s.seqs, make([]uint64, n)...)
+	// A write that lost every link would rightly give up. Half leaves room for the cuts that are already planned.
+	s.spareFrom.Store(s.cuts.Load() + client.MaxSends/2)
+	defer s.spareFrom.Store(0)
 	var writers sync.WaitGroup
 	for id := first; id < first+n; id++ {
 		writers.Go(func() {
