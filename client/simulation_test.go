@@ -34,7 +34,7 @@ type simulation struct {
 	followers    []follower
 	checks, cuts atomic.Int64
 	spareFrom    atomic.Int64 // the count of cuts at which links are left whole; 0 unless a write is under way
-	seqs         []uint64 // of the client's writes to the stream, each of which is its own number
+	seqs         []uint64     // of the client's writes to the stream, each of which is its own number
 }
 
 // fail may be called from any goroutine, and must only from the simulation's.

@@ -35,9 +35,9 @@ func TestSubscribingDuringWritesLeavesNoGap(t *testing.T) {
 func TestSyncFinishesUnderConstantWrites(t *testing.T) {
 	// A busy machine can make the filter seem costly. Its subscribers then fall behind by the whole history,
 	// and start again from a snapshot, so both are kept small.
-	f := unserved(t, engine.Options{HistoryBytes: 16 << 10}, Options{})
+	f := unserved(t, engine.Options{HistoryBytes: 16 << 10, StreamBytes: 4 << 10}, Options{})
 	f.serve()
-	f.exec(`CREATE STREAM s (n int) WITH (retention = '1 millisecond')`)
+	f.exec(`CREATE STREAM s (n int)`)
 	p := f.dial()
 	const count = 2 * turnsPerRound
 	for id := range count {
