@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/viewd-db/viewd/engine"
 	"github.com/viewd-db/viewd/internal/wire"
@@ -94,9 +93,7 @@ func TestAMillionUpdatesToAClientThatIsNotReading(t *testing.T) {
 		}
 	}
 	heapWithoutCache := func() int {
-		for f.server.encoders.cached.Used() > 0 && f.ctx.Err() == nil {
-			time.Sleep(cacheLife / 50)
-		}
+		f.until("the row cache is empty", func() bool { return f.server.encoders.cached.Used() == 0 })
 		return liveHeap()
 	}
 	update(3000)
