@@ -10,18 +10,9 @@ import (
 // A statement that names its keys must cost the same beside many rows as beside none.
 // A scan would copy their text, and would fail on the poisoned division.
 func TestStatementByKeyTouchesOnlyItsRows(t *testing.T) {
-	// The count is of the whole process, so anything in the background adds to it. A scan shows in every run.
-	first, second := allocatedByKey(t), allocatedByKey(t)
-	for sql, bytes := range first {
-		if least := min(bytes, second[sql]); least > 200_000 {
-			t.Errorf("%s: allocated %d bytes", sql, least)
-		}
-	}
-}
-
-// allocatedByKey returns the bytes that each of some statements allocates, in a new engine.
-func allocatedByKey(t *testing.T) map[string]uint64 {
-	const neighbours, textBytes = 2000, 1000
+	// Each process hashes with its own seed, so each of the two partitions gets 1250 rows, give or take 25.
+	// That is far from 1024 and 2048, where one more row would double an index.
+	const neighbours, textBytes, limit = 2500, 1000, 200_000
 	db := scriptOpen(t, Options{Reactors: 2})
 	exec := func(sql string, params ...any) Result {
 		t.Helper()
@@ -57,7 +48,6 @@ func allocatedByKey(t *testing.T) map[string]uint64 {
 	if bytes, _ := allocated(`SELECT * FROM t WHERE id = 1`); bytes < neighbours*textBytes {
 		t.Fatalf("a scan allocated only %d bytes, so this test would miss one", bytes)
 	}
-	all := map[string]uint64{}
 	for _, c := range []struct {
 		sql   string
 		count int
@@ -72,10 +62,8 @@ func allocatedByKey(t *testing.T) map[string]uint64 {
 		{`INSERT INTO t VALUES (3, 'a', 1); SELECT * FROM t WHERE 1 / n > 0 AND id = 3 AND part = 'a'`, 1},
 		{`DELETE FROM t WHERE 1 / n > 0 AND 'a' = part AND id = 2`, 1},
 	} {
-		var count int
-		if all[c.sql], count = allocated(c.sql); count != c.count {
-			t.Errorf("%s: %d rows, want %d", c.sql, count, c.count)
+		if bytes, count := allocated(c.sql); bytes > limit || count != c.count {
+			t.Errorf("%s: %d rows for %d bytes, want %d rows for under %d", c.sql, count, bytes, c.count, limit)
 		}
 	}
-	return all
 }
