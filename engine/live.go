@@ -35,7 +35,7 @@ func (s liveSource) Sync(ctx context.Context, seq uint64) error {
 	last := s.db.dispatcher.Newest()
 	if m := s.db.member; m != nil && last < seq {
 		// It need only be in the log. A leader applies a commit after the others may have, and Wait comes back for it.
-		if err := m.node.CatchUp(ctx, func() bool { return m.Last() >= seq }); err != nil {
+		if err := m.awaitLogged(ctx, seq); err != nil {
 			return err
 		}
 		last = m.Last()

@@ -153,9 +153,20 @@ func (m *member) sync(ctx context.Context) error {
 	return m.node.AwaitPosition(ctx, reply.Position)
 }
 
-// catchUp is for a client that has seen a commit on another node. If that was never made, it waits until the node is sure of it.
+// awaitLogged is for a client that has seen a commit on another node. If that was never made, it waits until the node is sure of it.
+func (m *member) awaitLogged(ctx context.Context, seq uint64) error {
+	return m.node.CatchUp(ctx, func() bool { return m.Last() >= seq })
+}
+
+// catchUp is awaitLogged, and then waits for the commit to be applied. A leader may do that after the others have.
 func (m *member) catchUp(ctx context.Context, seq uint64) error {
-	return m.node.CatchUp(ctx, func() bool { return m.db.Seq() >= seq })
+	if m.db.Seq() >= seq {
+		return nil
+	}
+	if err := m.awaitLogged(ctx, seq); err != nil || m.Last() < seq {
+		return err
+	}
+	return m.db.Await(ctx, seq)
 }
 
 // followUp runs, in the background, what must come after a commit of this node that is in doubt. It takes a nil member.

@@ -87,7 +87,7 @@ func (s *slowViews) RecordInvocation(_, component string, _, _ time.Time, _ Stat
 	}
 }
 
-func TestLiveOnALeaderWaitsForACommitThatAFollowerShows(t *testing.T) {
+func TestALeaderWaitsForACommitThatAFollowerShows(t *testing.T) {
 	slow := new(slowViews)
 	f := newFlock(t, false, Options{EventSink: slow})
 	leader := f.join()
@@ -99,8 +99,16 @@ func TestLiveOnALeaderWaitsForACommitThatAFollowerShows(t *testing.T) {
 	written := make(chan error)
 	go func() { written <- errOf(leader.db.Write(t.Context(), "items", item{1, 1, 1})) }()
 	follower.await(next)
+	resumed := make(chan error)
+	go func() { // a resume that went on any sooner could get the gate before the commit, and find no such position
+		err := leader.db.member.catchUp(t.Context(), next)
+		if seq := leader.db.Seq(); seq < next {
+			t.Errorf("a resume from commit %d goes on at %d", next, seq)
+		}
+		resumed <- err
+	}()
 	v, err := l.Wait(t.Context(), next)
-	if leader.must(errors.Join(err, <-written)); v.Len() != 1 {
+	if leader.must(errors.Join(err, <-resumed, <-written)); v.Len() != 1 {
 		t.Errorf("the copy has %v", v.Rows())
 	}
 }
