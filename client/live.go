@@ -35,10 +35,16 @@ const catchUpTime, catchUpPoll = 3 * time.Second, 20 * time.Millisecond
 
 // Sync polls, as AfterSeq would hold up the connection's other requests for a commit that, after a restart, may never come.
 func (s liveSource) Sync(ctx context.Context, seq uint64) error {
-	for start := time.Now(); ; time.Sleep(catchUpPoll) {
-		isLastTry := time.Since(start) > catchUpTime
-		if progress, err := s.flow.client.Sync(ctx); err != nil || progress.Seq >= seq {
+	var link <-chan struct{}
+	for c, since := s.flow.client, time.Now(); ; time.Sleep(catchUpPoll) {
+		isLastTry := time.Since(since) > catchUpTime
+		progress, err := c.Sync(ctx)
+		if err != nil || progress.Seq >= seq {
 			return err
+		}
+		// A new link may lead to another node, whose time starts with its first answer.
+		if current := c.Link().Changed; current != link {
+			link, since = current, time.Now()
 		} else if isLastTry {
 			return live.NotMade(seq, progress.Seq)
 		}

@@ -133,6 +133,28 @@ func TestALiveCopyWaitsBrieflyForACommitThatItsServerLacks(t *testing.T) {
 	wantCode(t, err, "22023")
 }
 
+func TestAnOutageDoesNotUseUpALiveCopysWait(t *testing.T) {
+	t.Parallel()
+	c, n, p := connectThroughProxy(t)
+	rows := must(client.SubscribeLive[row](t.Context(), c, `SUBSCRIBE t`))
+	next, waited := n.db.Seq()+1, make(chan error, 1)
+	go func() {
+		_, err := rows.Wait(t.Context(), next)
+		waited <- err
+	}()
+	time.Sleep(50 * time.Millisecond) // so that the outage comes in the middle of the wait
+	p.point("")
+	time.Sleep(client.CatchUpTime)
+	p.point(n.address)
+	must(c.Sync(t.Context()))
+	time.Sleep(200 * time.Millisecond) // the server is a little behind
+	must(n.db.Write(t.Context(), "t", row{1, 1}))
+	if err := <-waited; err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, rows.Current().Len(), 1)
+}
+
 func TestWriteOverHTTPLosesItsAnswer(t *testing.T) {
 	c, n, p := connectThroughProxy(t)
 	must(c.Exec(t.Context(), `CREATE STREAM s (v integer)`))
