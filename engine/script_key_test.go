@@ -11,7 +11,7 @@ import (
 // A scan would copy their text, and would fail on the poisoned division.
 func TestStatementByKeyTouchesOnlyItsRows(t *testing.T) {
 	// Each process hashes with its own seed, so each of the two partitions gets 1250 rows, give or take 25.
-	// That is far from 1024 and 2048, where one more row would double an index.
+	// That is far from 1024 and 8192, where one more row would double an index.
 	const neighbours, textBytes, limit = 2500, 1000, 200_000
 	db := scriptOpen(t, Options{Reactors: 2})
 	exec := func(sql string, params ...any) Result {
