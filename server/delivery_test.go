@@ -61,6 +61,41 @@ func TestSyncFinishesUnderConstantWrites(t *testing.T) {
 	}
 }
 
+// echo calls back on a connection's writer, for each batch that it encodes.
+type echo struct {
+	engine.NoopEventSink
+	onBatch func()
+}
+
+func (*echo) Level() engine.Level { return engine.Production }
+
+func (e *echo) RecordCopy(_, _, _, to string, _ int, _ string) {
+	if to == "socket" {
+		e.onBatch()
+	}
+}
+
+// Each batch that is sent brings on a commit with a notice, so the subscription is never drained, nor seen to be caught up.
+func TestSyncFinishesThoughEveryTurnLeavesMore(t *testing.T) {
+	sink := new(echo)
+	f := unserved(t, engine.Options{EventSink: sink}, Options{})
+	writing, stop := context.WithCancel(f.ctx)
+	defer stop()
+	sink.onBatch = func() { _, _ = f.db.Exec(writing, `INSERT INTO s VALUES (0), (1)`) } // the batches show that it worked
+	f.serve()
+	f.exec(`CREATE STREAM s (n int)`)
+	p := f.dial()
+	p.send(`{"op":"subscribe","id":1,"view":"s","where":"1 / n > 0"}`)
+	least, reached := f.db.Seq()+3, uint64(0)
+	p.send(`{"op":"sync","id":2,"seq":%d}`, least)
+	for m := p.receive(); m.Op != wire.OpProgress; m = p.receive() {
+		reached = max(reached, m.Seq)
+	}
+	if reached < least {
+		t.Errorf("sync to %d was answered at %d", least, reached)
+	}
+}
+
 func TestSyncCoversACommitThatAnyConnectionHasBeenSent(t *testing.T) {
 	f := start(t, Options{})
 	f.exec(`CREATE TABLE t (n int)`)
