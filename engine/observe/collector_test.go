@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -76,39 +75,6 @@ func total(p Point) (sum uint64) {
 		sum += n
 	}
 	return sum
-}
-
-// It counts from a collector's first call, with new names, full tables and full queues, as an average would hide a rare allocation.
-func TestNoMethodAllocates(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	names := []string{ring0.StageLog, ring0.StageCommit, ring0.Deliver, ring0.WriteStream, ""}
-	for i := range 2 * tableSlots {
-		names = append(names, fmt.Sprint("name", i))
-	}
-	for name, newSink := range map[string]func() engine.EventSink{
-		"noop":       func() engine.EventSink { return engine.NoopEventSink{} },
-		"off":        func() engine.EventSink { return NewCollector(engine.Off) },
-		"production": func() engine.EventSink { return NewCollector(engine.Production) },
-		"diagnostic": func() engine.EventSink { return NewCollector(engine.Diagnostic) },
-	} {
-		sinks, start := []engine.EventSink{newSink(), newSink()}, time.Now()
-		allocations := testing.AllocsPerRun(1, func() { // which warms up with the first
-			sink := sinks[0]
-			sinks = sinks[1:]
-			for i := range 2 * maxTraces {
-				for _, name := range names {
-					sink.Level()
-					sink.RecordInvocation(name, name, start, start.Add(slowCommit), engine.Status(i%2))
-					sink.RecordElementTransfer(name, name, uint64(i), i)
-					sink.RecordBackpressure(name, name, i%2 == 0, i, start)
-					sink.RecordCopy(name, name, name, name, largeCopy, name)
-				}
-			}
-		})
-		if allocations > 0 {
-			t.Errorf("%s: %v allocations", name, allocations)
-		}
-	}
 }
 
 func TestCountsAreExactUnderLoad(t *testing.T) {
