@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,6 +65,25 @@ func TestBothDisksBehaveAlike(t *testing.T) {
 			must(t, held.Close())
 		}
 	}
+}
+
+func TestAClosedLockIsFreeThoughTheProgramStartsOthers(t *testing.T) {
+	folder, err := disk.OpenFolder(t.TempDir())
+	must(t, err)
+	ran := make(chan error, 1)
+	go func() {
+		var err error
+		for range 30 {
+			err = errors.Join(err, exec.CommandContext(t.Context(), os.Args[0], "-test.list=^$").Run())
+		}
+		ran <- err
+	}()
+	for len(ran) == 0 {
+		held, err := folder.Lock()
+		must(t, err)
+		must(t, held.Close())
+	}
+	must(t, <-ran)
 }
 
 func TestWriteIsAtomic(t *testing.T) {

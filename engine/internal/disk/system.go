@@ -82,7 +82,15 @@ func (f systemFolder) Lock() (io.Closer, error) {
 	if err := control(file, "lock", lock); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return file, nil
+	return heldLock{file}, nil
+}
+
+type heldLock struct{ file *os.File }
+
+// Close unlocks first, as closing the file may not. A process that the program is starting shares
+// its open files for a moment, and Windows frees the locks of a closed file in its own time.
+func (l heldLock) Close() error {
+	return errors.Join(control(l.file, "unlock", unlock), l.file.Close())
 }
 
 type systemFile struct{ *os.File }

@@ -18,6 +18,8 @@ func lock(fd uintptr) error {
 	return err
 }
 
+func unlock(fd uintptr) error { return unix.Flock(int(fd), unix.LOCK_UN) }
+
 func rename(from, to string) error { return os.Rename(from, to) }
 
 func syncFolder(path string) error {

@@ -16,6 +16,10 @@ func lock(fd uintptr) error {
 	return err
 }
 
+func unlock(fd uintptr) error {
+	return windows.UnlockFileEx(windows.Handle(fd), 0, 1, 0, new(windows.Overlapped))
+}
+
 // rename writes through, since there is no syncing the folder afterwards.
 func rename(from, to string) error {
 	source, err := windows.UTF16PtrFromString(from)
