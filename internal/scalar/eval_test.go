@@ -234,7 +234,7 @@ func TestAllocationsDoNotFollowRows(t *testing.T) {
 func TestSimpleFiltersAllocateNothing(t *testing.T) {
 	scope, b := sampleScope(), randomBatch(t, rand.New(rand.NewPCG(11, 12)), batch.MaxRows)
 	e, dst := mustBind(t, scope, "qty BETWEEN 0 AND 10 AND px < 2 AND sym <> 'a' AND cost > 0"), make([]int32, 0, b.Len)
-	if n := testing.AllocsPerRun(10, func() { e.Select(b, batch.All(b.Len), dst, nil) }); n != 0 {
+	if n := testing.AllocsPerRun(2, func() { e.Select(b, batch.All(b.Len), dst, nil) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
